@@ -1,0 +1,29 @@
+"""Run Portfolio Safeguard (PSG) problem files, and fit least-squares models."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `psgrun --help` does not wait for cvxpy and pandas.
+_HOMES = {
+    "InputError": "psgrun.errors",
+    "Result": "psgrun.result",
+    "Status": "psgrun.result",
+    "Study": "psgrun.study",
+    "linear_regression": "psgrun.regression",
+    "load_model": "psgrun.regression",
+    "predictive_least_squares": "psgrun.regression",
+    "run": "psgrun.study",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'psgrun' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

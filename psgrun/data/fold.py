@@ -1,0 +1,69 @@
+"""Any set of rows of a shared matrix, used without copying the matrix."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from psgrun.arrays import Floats, Indices
+from psgrun.data.objects import Matrix
+
+Runs = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows `start:stop` of each run, counted along `order` where a split has one.
+
+    The rows always come in file order. A fold holds nothing of the matrix's size, since a
+    statement may have 100,000 of them.
+    """
+
+    matrix: Matrix
+    runs: Runs  # rising, disjoint, none empty
+    label: str  # text that selects these rows: "cutout(2,5,matrix_r)"
+    order: Indices | None = None  # a permutation of all rows, one object for all folds of a split
+
+    @classmethod
+    def whole(cls, matrix: Matrix) -> "Fold":
+        return cls(matrix, ((0, matrix.row_count),), matrix.name)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.matrix.columns
+
+    @property
+    def row_count(self) -> int:
+        return sum(stop - start for start, stop in self.runs)
+
+    def indices(self) -> Indices:
+        """The matrix's rows that the fold holds, from 0."""
+        if self.order is None:
+            return np.concatenate([np.arange(start, stop) for start, stop in self.runs])
+        chosen = np.zeros(self.matrix.row_count, bool)
+        for start, stop in self.runs:
+            chosen[self.order[start:stop]] = True
+        return np.flatnonzero(chosen)
+
+    def pick(self, per_row: Any) -> Any:
+        """The fold's part of an array that has an entry per matrix row."""
+        if self.order is None and len(self.runs) == 1:
+            return per_row[slice(*self.runs[0])]
+        if self.order is None and isinstance(per_row, np.ndarray):
+            return np.concatenate([per_row[start:stop] for start, stop in self.runs])
+        return per_row[self.indices()]
+
+    def benchmark(self) -> Floats:
+        given = self.matrix.benchmark
+        return np.zeros(self.row_count) if given is None else self.pick(given)
+
+    def probability(self) -> Floats:
+        if self.matrix.probability is None:
+            return np.full(self.row_count, 1 / self.row_count)
+        kept = self.pick(self.matrix.probability)
+        return kept / kept.sum()
+
+    def dense(self) -> Floats:
+        """The fold's values as a plain array. Meant for small matrices."""
+        values = self.pick(self.matrix.values)
+        return values if isinstance(values, np.ndarray) else values.toarray()

@@ -1,0 +1,99 @@
+"""A checked problem: everything is expanded, bound to its data and ready to solve."""
+
+import math
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from psgrun.arrays import Floats
+from psgrun.data.objects import Matrix, Point
+from psgrun.errors import Span
+from psgrun.functions.record import Call, Term
+
+
+class Sense(StrEnum):
+    MINIMIZE = "minimize"
+    MAXIMIZE = "maximize"
+    CALCULATE = "calculate"
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The point of an earlier problem, which is known only once that is solved."""
+
+    problem: str  # "problem_fit_1"
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """`lower <= sum of terms <= upper`. Only a lone `linearmulti` term takes arrays."""
+
+    name: str
+    terms: tuple[Term, ...]
+    lower: float | Floats
+    upper: float | Floats
+    span: Span
+
+
+@dataclass(frozen=True)
+class Box:
+    """Each item is a number for every variable, or a point that may lack some."""
+
+    lower: float | Point | Earlier = -math.inf
+    upper: float | Point | Earlier = math.inf
+    types: float | Point = 0  # 0 real, 1 boolean, 2 integer
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The options of `Solver: predictive`."""
+
+    numtrials: int = 15
+    tolerance: float = 1e-10
+    samplesize: float = 0.55
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The `Solver:` line. `precision` is absent because every solve aims at full accuracy."""
+
+    stages: int = 6
+    timelimit: float = math.inf
+    selection: Selection | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass of one cycle."""
+
+    cycle: int  # the line of the cycle's header
+    names: tuple[str, ...]  # lower case
+    items: tuple[str, ...]  # the text put in for each name
+    fold: int | None = None  # from 1, if the pass comes from CrossValidation or WalkForward
+    fit: str = ""  # then: the label of the training Fold
+    held_out: str = ""  # and that of the held-out one
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str  # "problem_fit_1"
+    sense: Sense
+    variables: tuple[str, ...]  # in order of first appearance
+    span: Span  # the head
+    objective: tuple[Term, ...] = ()
+    objective_name: str = "objective"
+    constraints: tuple[Constraint, ...] = ()
+    values: tuple[Call, ...] = ()
+    box: Box = field(default_factory=Box)
+    point: Point | Earlier | None = None  # `Point:`, or else `init_point`
+    settings: Settings = field(default_factory=Settings)
+    text: str = ""  # a statement of this problem alone, which carries its name
+    steps: tuple[Step, ...] = ()  # the cycles around it, outermost first
+    notes: tuple[str, ...] = ()  # what checking found worth saying
+    matrices: tuple[Matrix, ...] = ()  # made by the problem and saved with it: spline knots
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The earlier problems whose points this one uses."""
+        items = (self.box.lower, self.box.upper, self.point)
+        return tuple(dict.fromkeys(item.problem for item in items if isinstance(item, Earlier)))
