@@ -1,0 +1,77 @@
+"""Names of columns and components, and the few that have a meaning of their own."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from psgrun.data.source import Source, shown
+
+BENCHMARK = "scenario_benchmark"
+PROBABILITY = "scenario_probability"
+COMPONENT = "component_name"
+LABEL_NAMES = frozenset({"id", "date"})
+RESERVED = LABEL_NAMES | {BENCHMARK, PROBABILITY, COMPONENT}
+MAX_COLUMNS = 1_000_000
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_WRITTEN_AS_WORDS = re.compile(r"(scenario|component)[ .-]?(benchmark|probability|name)")
+_UNNAMED = re.compile(r"unnamed: \d+")  # what pandas calls a column without a name
+
+
+def clean_name(given: object) -> str:
+    """The one spelling of a name: lower case, composed accents, single spaces, no padding."""
+    name = str(given).lower()
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.translate(_INVISIBLE))
+    return " ".join(name.split())
+
+
+def column_name(given: object) -> str:
+    """The name in a header's cell; empty for a column without one."""
+    name = clean_name(given)
+    if words := _WRITTEN_AS_WORDS.fullmatch(name):
+        joined = "_".join(words.groups())
+        return joined if joined in RESERVED else name
+    return "" if _UNNAMED.fullmatch(name) else name
+
+
+def column_names(header: Iterable[object], source: Source) -> list[str]:
+    names = [column_name(cell) for cell in header]
+    if len(names) > MAX_COLUMNS:
+        raise source.header_error(f"the table is past the limit of {MAX_COLUMNS:,} columns")
+    if twice := repeated(names):
+        raise source.header_error(
+            f"two columns are named {shown(twice)}", "Letter case does not tell names apart."
+        )
+    for name in names:
+        if fault := unprintable(name):
+            raise source.header_error(fault)
+        if name.startswith("s") and len(name) > 14 and name not in RESERVED:
+            _refuse_misspelt(name, source)
+    return names
+
+
+def repeated(names: Sequence[str]) -> str:
+    """The first name that occurs more than once, if any."""
+    if len(set(names)) == len(names):
+        return ""
+    return next((name for name, count in Counter(names).items() if name and count > 1), "")
+
+
+def unprintable(name: str) -> str:
+    """Why a name cannot be written to a file or a terminal, if so."""
+    if name.isprintable() or not any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        return ""
+    return f"the name {shown(name)} holds a control character"
+
+
+def _refuse_misspelt(name: str, source: Source) -> None:
+    """As a variable, a misspelt special column would quietly give another problem."""
+    for meant in get_close_matches(name, (BENCHMARK, PROBABILITY), n=1, cutoff=0.88):
+        if not name[-1].isdigit() and not name.startswith(f"{meant}_"):
+            raise source.header_error(
+                f"column {shown(name)} is nearly the special column '{meant}'",
+                f"Name it '{meant}' or, if it is a variable, something less alike.",
+            )

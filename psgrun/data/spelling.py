@@ -1,0 +1,156 @@
+"""What the text of a cell is: a number in one of its spellings, a gap, or a word."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from psgrun.arrays import Floats
+
+_SIGNS = str.maketrans("\u2212\u2010\u2011\u2012\u2013\u2014\u2019", "------'", "\u200b\ufeff")
+_CURRENCY = "[$\u00a2-\u00a5\u20a0-\u20bf]"
+_PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_SPELT = re.compile(
+    rf"""(?P<open>\()?\ ?(?P<sign>[-+])?\ ?(?:{_CURRENCY}\ ?(?P<inner>[-+(])?)?
+    (?P<digits>[.,]?[0-9](?:[0-9.,]|[ '][0-9])*+)(?:[ed](?P<exponent>[-+]?[0-9]{{1,9}}))?
+    \ ?(?:(?P<percent>%)|{_CURRENCY})?(?P<close>[-)])?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<gap>[{other} '])[0-9]{{3}}(?:(?P=gap)[0-9]{{3}})*)"
+        rf"(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_EITHER_WAY = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_INFINITE = re.compile(r"([-+]?)(?:inf|infinity|∞)", re.IGNORECASE)
+_GAP = re.compile(
+    r"[-.?*_ ]*|#.*[!?]|#+|#?n[/.]?[adv]\.?(?: .*)?|-?nan|nat|<na>|null|none|nil|missing|\\n"
+    r"|#?err(?:or)?(?::.*)?|#getting_data|-?1\.#\w+|[-+]?(?:inf|infinity|∞)",
+    re.IGNORECASE,
+)
+
+# Amounts that are not read, but must not pass for labels: 'USD 12', '1.5k', '12 kg', '<0.1'.
+_MONEY = (
+    rf"(?:[a-z]{{0,3}}{_CURRENCY}|usd|eur|gbp|jpy|chf|cad|aud|nzd|cny|rmb|hkd|sgd|inr|krw|sek|nok"
+    r"|dkk|pln|czk|huf|rub|brl|mxn|zar|btc|kr\.?|rs\.?|fr\.|zł|kč|円|元)"
+)
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz]|[ap]m\b|[qhw][0-9])"
+_AMOUNT = re.compile(
+    rf"""[-+(<>=~≈≤≥±'"%\ ]*+(?:{_MONEY}[-+(\ ]*+)?
+    (?![0-9]{{1,4}}\.[0-9]{{1,2}}\.[0-9]{{2,4}}\.?$|[0-9]{{4}}[_ ][0-9]{{2}}\b)
+    [.,]?[0-9](?:[0-9.,'_٫٬·]|\ [0-9])*+(?:e[-+]?[0-9]+)?
+    (?:\ ?(?:{_MONEY}|[kmbx]|mm|[mb]n|bps?|pct|[kmc][gm]|°[cf]?)|\ (?!{_MONTH})[^\W\d]+\.?)?
+    [-+)%‰*'"\ ]*+|[-+]?[0-9]\ ?[/\u2044]\ ?[0-9]|.*[0-9]\ ?[x\u00d7*]\ ?10\^?[-+]?[0-9]+""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+# These look at a whole column at once, as lines of one text.
+_NOT_PLAIN = re.compile(r"[^-+0-9.eE \n]")
+_MAYBE_NUMBER = re.compile(
+    r"^(?![0-9]++[-/:][0-9])(?:[\W\d_]|(?<=[\d.,])[eEdD])*+$|^\W*+(?i:inf)", re.MULTILINE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """How one table writes its numbers."""
+
+    mark: str = "."  # before the decimals
+    grouped: bool = False  # the other mark is known to set off thousands, so '1,234' is 1234
+
+    def number(self, cell: str) -> float:
+        """The float nearest to the cell's number; NaN if it has none, or a doubtful one."""
+        if self.mark == "." and _PLAIN.fullmatch(cell):
+            return float(cell)
+        text = _tidy(cell)
+        if infinite := _INFINITE.fullmatch(text):
+            return float(f"{infinite[1]}inf")
+        parts = _SPELT.fullmatch(text)
+        if not parts or not (digits := _DIGITS[self.mark].fullmatch(parts["digits"])):
+            return nan
+        if digits["gap"] and not self.grouped and _EITHER_WAY.fullmatch(digits[0]):
+            return nan
+        signs = "".join(filter(None, parts.group("open", "sign", "inner", "close")))
+        if signs not in ("", "+", "-", "()"):
+            return nan
+        plain = digits[0].replace(digits["gap"] or " ", "").replace(",", ".")
+        # A percentage moves the exponent: dividing by 100 would round a second time.
+        exponent = int(parts["exponent"] or 0) - 2 * bool(parts["percent"])
+        return float(f"{'-' if signs in ('-', '()') else ''}{plain}e{exponent}")
+
+    def numbers(self, cells: Sequence[str]) -> Floats:
+        """`number` of each cell, with short cuts for columns of one kind."""
+        text = "\n".join(cells)
+        if text.count("\n") == len(cells) - 1:
+            plain = text.replace("%", "e-2").replace("\u2212", "-")
+            if self.mark == ",":
+                plain = plain.replace(".", "?").replace(",", ".")
+            if not _NOT_PLAIN.search(plain):
+                try:
+                    return np.array(plain.split("\n"), float)
+                except ValueError:
+                    pass
+            if text.isascii() and not _MAYBE_NUMBER.search(text):
+                return np.full(len(cells), nan)
+        return np.array([self.number(cell) for cell in cells], float)
+
+
+_POINT, _COMMA = Spelling(".", grouped=True), Spelling(",", grouped=True)
+
+
+def infer_spelling(cells: Iterable[str], separator: str = "") -> Spelling:
+    """The spelling that most of the cells that can be read in only one way agree on."""
+    votes = {".": 0, ",": 0}
+    grouping = {".": False, ",": False}
+    unsure = set()
+    for cell in cells:
+        if "," not in cell and "." not in cell:
+            continue
+        as_point, as_comma = (not np.isnan(way.number(cell)) for way in (_POINT, _COMMA))
+        if as_point and as_comma:
+            unsure.add("," if "," in cell else ".")
+        elif as_point or as_comma:
+            mark, other = ".," if as_point else ",."
+            votes[mark] += 1
+            grouping[mark] |= other in cell
+    if votes["."] == votes[","] == 0:
+        return Spelling("," if separator == ";" and "," in unsure else ".")
+    mark = "," if votes[","] > votes["."] else "."
+    return Spelling(mark, grouping[mark] or (separator, mark) == (",", "."))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return bool(_PLAIN.fullmatch(cell)) or not (
+        np.isnan(_POINT.number(cell)) and np.isnan(_COMMA.number(cell))
+    )
+
+
+def is_doubtful(cell: str) -> bool:
+    """Whether the cell's one mark could set off decimals or thousands."""
+    parts = _SPELT.fullmatch(_tidy(cell))
+    return bool(parts and _EITHER_WAY.fullmatch(parts["digits"]))
+
+
+def is_gap(cell: str) -> bool:
+    """Whether the cell is blank, or what a program writes where it has no finite number."""
+    return bool(_GAP.fullmatch(_tidy(cell)))
+
+
+def is_amount(cell: str) -> bool:
+    """Whether the cell is meant as a number, be it readable or not."""
+    return len(cell) < 100 and bool(_AMOUNT.fullmatch(_tidy(cell)))
+
+
+def _tidy(cell: str) -> str:
+    if not cell.isascii():
+        # Not for superscripts and fractions, which NFKC would run into the digits before them.
+        if not any(unicodedata.category(c) == "No" for c in cell):
+            cell = unicodedata.normalize("NFKC", cell)
+        cell = cell.translate(_SIGNS)
+    return cell.strip()
