@@ -57,9 +57,9 @@ class Column:
         else:
             self.has_numbers |= cells.dtype != object or bool(finite.any())
             for row in np.flatnonzero(np.isnan(numbers))[:1].tolist():
-                self.first_unread = self.first_unread or (self.size + row, _text(cells[row]))
+                self.first_unread = self.first_unread or (self.size + row, cell_text(cells[row]))
             for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
-                found = (self.size + row, _text(cells[row]))
+                found = (self.size + row, cell_text(cells[row]))
                 self._first_infinite = self._first_infinite or found
         self._numbers += numbers.data
 
@@ -85,7 +85,7 @@ class Column:
 
     def texts(self) -> Iterable[str]:
         """The cells of a label column, or of one without numbers, as they are asked for."""
-        return map(_text, chain(*self._pieces))
+        return map(cell_text, chain(*self._pieces))
 
     def is_blank(self) -> bool:
         return not self.has_numbers and not any(self.texts())
@@ -186,7 +186,7 @@ def _number(cell: object, spelling: Spelling) -> float:
         return float("inf")
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
     return "" if cell is None else str(cell).strip()
@@ -195,6 +195,6 @@ def _text(cell: Any) -> str:
 def _texts(cells: np.ndarray) -> np.ndarray:
     """Short texts take less room at a fixed width, and pass to workers without pickling."""
     items = cells.tolist()
-    texts = list(map(str.strip if set(map(type, items)) == {str} else _text, items))
+    texts = list(map(str.strip if set(map(type, items)) == {str} else cell_text, items))
     width = max(map(len, texts))
     return np.array(texts, f"U{width or 1}" if width <= 20 else object)
