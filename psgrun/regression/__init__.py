@@ -1,0 +1,1 @@
+"""Least squares, leave-one-out and column selection, on plain arrays."""

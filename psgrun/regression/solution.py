@@ -1,0 +1,102 @@
+"""The least-squares solution on a basis, refined where rounding may have cost digits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from psgrun.arrays import Floats, Indices
+from psgrun.regression import wide
+from psgrun.regression.basis import EPSILON, Basis, find_basis
+from psgrun.regression.moments import Moments, norms
+
+_CHEAP = 10**7  # rows times squared columns, up to which refining takes no time to speak of
+_MOST_STEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    moments: Moments
+    basis: Basis
+    columns: Indices  # of [1 | A | b]: the ones, the basis and b
+    words: Floats  # the wide vector (intercept, coefficients, -1) for those columns
+    refined: bool
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.words[0, 1:-1]
+
+
+def solve(
+    moments: Moments,
+    centred: bool,
+    row_count: int,
+    wide_gram: Callable[[Indices], Floats],
+    tolerance: float,
+) -> Solution:
+    """`tolerance` is the relative error of a coefficient that may be left."""
+    basis = find_basis(moments, centred)
+    columns = np.concatenate(([0], basis.columns + 1, [len(moments.mean)]))
+    # With the intercept as the first unknown, root @ root.T inverts the second moments.
+    root = inverse_root(moments, basis, centred)
+    vector = np.append(root @ np.append(moments.mean[-1], basis.target), -1.0)
+    error, cost = _error(moments, basis, root), row_count * len(columns) ** 2
+    allowed = tolerance * np.abs(vector[:-1])
+    if cost > _CHEAP:
+        # A coefficient that is tiny beside its own standard error is not worth a slow pass.
+        spread = np.hypot(basis.misfit, norms(basis.target[:, None])[0])
+        size = np.append(spread, spread / basis.scale[basis.columns])
+        deviation = norms(root.T) * basis.misfit / np.sqrt(row_count)
+        allowed = np.maximum(
+            1e-13 * np.abs(vector[:-1]), np.minimum(1e-9 * deviation, 1e-13 * size)
+        )
+    if (error <= allowed).all():
+        return Solution(moments, basis, columns, vector[None], refined=False)
+    words = _refine(vector, root, wide_gram(columns))
+    return Solution(moments, basis, columns, words, refined=True)
+
+
+def inverse_root(moments: Moments, basis: Basis, centred: bool) -> Floats:
+    """X such that [1 | basis] X has orthonormal columns, or a zero one without an intercept."""
+    root = np.zeros((len(basis.columns) + 1,) * 2)
+    root[1:, 1:] = basis.inverse / basis.scale[basis.columns, None]
+    if centred:
+        root[0, 0] = 1.0
+        root[0, 1:] = -moments.mean[basis.columns] @ root[1:, 1:]
+    return root
+
+
+def _error(moments: Moments, basis: Basis, root: Floats) -> Floats:
+    """The first-order effect of rounding on the intercept and on each coefficient."""
+    standard = basis.inverse @ basis.target
+    size = np.sqrt(standard @ standard + basis.target @ basis.target) + basis.misfit
+    growth = norms(basis.inverse.T).max(initial=1.0)
+    amplified = growth * size if moments.squared else size + growth * basis.misfit
+    error = norms(root.T) * amplified
+    means = np.abs(moments.mean[basis.columns] / basis.scale[basis.columns]) @ np.abs(standard)
+    error[0] += root[0, 0] * (abs(moments.mean[-1]) + means)
+    return 2 * EPSILON * error
+
+
+def _refine(vector: Floats, root: Floats, gram: Floats) -> Floats:
+    """Newton steps on the normal equations, whose matrix and unknowns are held wide.
+
+    Each step shrinks the error by about the condition number times the rounding unit, however
+    large the residuals are.
+    """
+    # Wide products keep digits below their largest term, so bring the columns to one size.
+    unit = wide.power_of_two(np.sqrt(gram[0].diagonal() / gram[0, 0, 0]))
+    gram, root = gram / unit / unit[:, None], root * unit[:-1, None]
+    words, last, reach = (vector * unit)[None], np.inf, norms(root.T)
+    floor = 1e-36 * np.abs(words).sum()
+    for _ in range(_MOST_STEPS):
+        slope = wide.rounded(wide.inner(gram[:, :-1], words[:, None]))[:, 0] / gram[0, 0, 0]
+        turned = slope @ root
+        size = np.abs(turned).max()
+        if not size < last:
+            break
+        words = wide.total(np.vstack([words, np.append(root @ -turned, 0.0)]))
+        if size <= floor or (reach * size <= 1e-4 * EPSILON * np.abs(words[0, :-1])).all():
+            break
+        last = size
+    return words / unit
