@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from psgrun.arrays import Floats
-from psgrun.data.columns import LABEL_HINT, Column, Table, cell_error, fill
+from psgrun.data.columns import LABEL_HINT, Column, cell_error
 from psgrun.data.frames import Grid
 from psgrun.data.names import BENCHMARK, LABEL_NAMES, PROBABILITY
 from psgrun.data.objects import Matrix
 from psgrun.data.source import Source, listed, shown
 from psgrun.data.spelling import is_gap
+from psgrun.data.table import Form, Table
 
 _SPECIAL = (BENCHMARK, PROBABILITY)
 _SUMMARY = re.compile(
@@ -20,14 +21,14 @@ _SUMMARY = re.compile(
 )
 
 
+def matrix_form(declared: Collection[str]) -> Form:
+    return Form(lambda names: [i for i, name in enumerate(names) if name in declared])
+
+
 def table_matrix(name: str, table: Table) -> Matrix:
-    numeric, labels = _sort(table.source, table.columns)
-    special = {c.name: c.take_numbers() for c in numeric if c.name in _SPECIAL}
-    variables = [column for column in numeric if column.name not in _SPECIAL]
-    values = np.empty((table.columns[0].size, len(variables)), order="F")
-    for position, column in enumerate(variables):
-        values[:, position] = column.take_numbers()
-    return _matrix(name, table.source, [c.name for c in variables], values, special, labels)
+    variables, special, labels = _sort(table)
+    names = [column.name for column in variables]
+    return _matrix(name, table.source, names, table.take_block(variables), special, labels)
 
 
 def grid_matrix(name: str, grid: Grid, declared: Collection[str]) -> Matrix:
@@ -38,45 +39,43 @@ def grid_matrix(name: str, grid: Grid, declared: Collection[str]) -> Matrix:
     apart = {"", *_SPECIAL, *LABEL_NAMES, *declared}
     plain = [i for i, name in enumerate(names) if grid.numeric[i] and name not in apart]
 
-    def filled(positions: Collection[int]) -> list[Column]:
-        columns = [Column(source, names[i], i, names[i] in declared) for i in sorted(positions)]
-        fill(columns, [grid.piece(column.position) for column in columns])
-        return columns
-
-    others = filled(set(range(len(names))).difference(plain))
-    if any(column.has_numbers and column.name not in _SPECIAL for column in others):
-        columns = sorted(others + filled(plain), key=lambda column: column.position)
-        return table_matrix(name, Table(source, names, columns))
+    others = sorted(set(range(len(names))).difference(plain))
+    columns = [Column(source, names[i], i, names[i] in declared) for i in others]
+    table = Table(source, names, columns).fill([grid.piece(position) for position in others])
+    if any(column.has_numbers and column.name not in _SPECIAL for column in columns):
+        return table_matrix(name, grid.table(matrix_form(declared)))  # numbers held as text
     variables = [names[i] for i in plain]
     values = grid.block(plain)
     _require_finite(source, variables, values)
-    numeric, labels = _sort(source, others) if others else ([], [])
-    special = {column.name: column.take_numbers() for column in numeric}
+    _, special, labels = _sort(table)
     return _matrix(name, source, variables, values, special, labels)
 
 
-def _sort(source: Source, columns: Sequence[Column]) -> tuple[list[Column], list[Column]]:
-    """The columns of numbers, all finite, and those of labels."""
-    if not columns[0].size:
+def _sort(table: Table) -> tuple[list[Column], dict[str, Floats], list[Column]]:
+    """The variables, the special columns' numbers and the labels. All numbers are finite."""
+    source = table.source
+    if table.columns and not table.size:
         raise source.header_error("the table has a header but no rows")
-    kept = [column for column in columns if column.name or not column.is_blank()]
-    # A table may stand to the right of empty columns.
-    first = next(i for i in range(len(columns) + 1) if i == len(columns) or columns[i] in kept[:1])
-    numeric, labels = [], []
-    for column in kept:
+    blank = {c.position for c in table.columns if not c.name and c.is_blank()}
+    first = min(set(range(len(blank) + 1)) - blank)  # a table may stand right of empty columns
+    numeric: list[Column] = []
+    labels: list[Column] = []
+    for column in table.columns:
+        if column.position in blank:
+            continue
         if not column.has_numbers and not column.verbatim and all(map(is_gap, column.texts())):
-            cell = next(iter(column.texts()))
+            cell = next(filter(None, column.texts()), "")
             such_as = f", such as {shown(cell)}" if cell else ""
             raise source.row_error(0, f"{column} holds only blanks or error values{such_as}")
         if not column.name and column.position > first and not column.holds_words():
             raise source.header_error(f"{column} has no name")
         is_label = column.is_label or (column.name not in _SPECIAL and column.holds_words())
         (labels if is_label else numeric).append(column)
-    faults = [(fault, column) for column in numeric if (fault := column.fault())]
-    if faults:
+    if faults := [(fault, column) for column in numeric if (fault := column.fault())]:
         fault, column = min(faults, key=lambda found: found[0][0])
         raise cell_error(source, str(column), *fault)
-    return numeric, labels
+    special = {c.name: table.numbers(c).copy() for c in numeric if c.name in _SPECIAL}
+    return [column for column in numeric if column.name not in _SPECIAL], special, labels
 
 
 def _require_finite(source: Source, names: Sequence[str], values: Any) -> None:

@@ -1,7 +1,6 @@
-"""A table's columns, whatever the format: each gathers its cells and judges them."""
+"""One column of a table, whatever the format: what its cells are, and the first bad one."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from itertools import chain, islice
 from math import isinf, nan
 from numbers import Real
@@ -9,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.arrays import Flags, Floats
 from psgrun.data.names import LABEL_NAMES
 from psgrun.data.source import Source, shown
-from psgrun.data.spelling import Spelling, infer_spelling, is_amount, is_doubtful, is_gap, is_number
+from psgrun.data.spelling import Spelling, is_amount, is_doubtful, is_gap, is_number
 from psgrun.errors import InputError
 
 SAMPLE_ROWS = 200
@@ -26,54 +25,36 @@ class Column:
         self.source, self.name, self.position = source, name, position
         self.verbatim = label  # never turned into numbers, so that "007" is not "7"
         self.is_label = label or name in LABEL_NAMES or not name  # whatever it holds
-        self.size = 0
         self.has_numbers = False
         self.first_unread: tuple[int, str] | None = None  # row and cell
         self._first_infinite: tuple[int, str] | None = None
-        self._numbers = bytearray()  # grows in place, where joining pieces would hold all twice
         self._pieces: list[np.ndarray] = []
 
     def __str__(self) -> str:
         return f"column {shown(self.name) if self.name else self.position + 1}"
 
-    def add(self, piece: np.ndarray, spelling: Spelling) -> None:
-        if self.is_label:
+    def add(self, piece: np.ndarray, start: int, spelling: Spelling) -> Floats | None:
+        """Take in the cells from row `start` on, and give their numbers if the column has any."""
+        if self.is_label or piece.dtype.kind in "Mm":  # dates and durations are labels
+            if not self.is_label:
+                self.first_unread = self.first_unread or (start, cell_text(piece[0]))
             self._pieces.append(piece if piece.dtype != object else _texts(piece))
-        elif piece.dtype.kind in "fiub":
-            self._add_numbers(np.ascontiguousarray(piece, float), piece)
-        elif piece.dtype != object:  # dates and durations
-            self.first_unread = self.first_unread or (self.size, str(piece[0]))
-            self._pieces.append(piece)
-        else:
-            self._add_numbers(_read(piece, spelling), piece)
-            if not self.has_numbers:
-                self._pieces.append(_texts(piece))
-        self.size += len(piece)
-
-    def _add_numbers(self, numbers: Floats, cells: np.ndarray) -> None:
+            return None
+        is_text = piece.dtype == object
+        numbers = _read(piece, spelling) if is_text else piece.astype(float, copy=False)
         finite = np.isfinite(numbers)
-        if finite.all():
-            self.has_numbers = True
-        else:
-            self.has_numbers |= cells.dtype != object or bool(finite.any())
-            for row in np.flatnonzero(np.isnan(numbers))[:1].tolist():
-                self.first_unread = self.first_unread or (self.size + row, cell_text(cells[row]))
-            for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
-                found = (self.size + row, cell_text(cells[row]))
-                self._first_infinite = self._first_infinite or found
-        self._numbers += numbers.data
+        self.has_numbers |= not is_text or bool(finite.any())
+        if not finite.all():
+            self.first_unread = self.first_unread or _first(np.isnan(numbers), piece, start)
+            self._first_infinite = self._first_infinite or _first(np.isinf(numbers), piece, start)
+        if not self.has_numbers:
+            self._pieces.append(_texts(piece))
+        return numbers if self.has_numbers or self._first_infinite else None
 
     def fault(self, infinite: bool = False) -> tuple[int, str] | None:
         """The row and text of the first cell that is no (finite) number."""
         faults = (self.first_unread, None if infinite else self._first_infinite)
         return min(filter(None, faults), default=None)
-
-    def take_numbers(self, infinite: bool = False) -> Floats:
-        """The column as numbers. It keeps no copy, so ask once."""
-        if fault := self.fault(infinite):
-            raise cell_error(self.source, str(self), *fault)
-        numbers, self._numbers = self._numbers, bytearray()
-        return np.frombuffer(numbers)
 
     def cells(self) -> np.ndarray:
         """A label column's cells: numbers or dates if all are, else text without padding."""
@@ -98,49 +79,6 @@ class Column:
         return 2 * sum(is_amount(cell) or is_number(cell) for cell in filled) < len(filled)
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    source: Source
-    names: list[str]  # the header; empty for a column without a name
-    columns: list[Column]
-
-
-@dataclass(frozen=True)
-class Form:
-    """What a reader needs to know of the kind of object that a table holds."""
-
-    # Given the header, the positions of the columns that are kept as they are written.
-    labels: Callable[[Sequence[str]], Collection[int]] = lambda names: ()
-    triplets: bool = False  # rows are 'row column value', however long the header is
-
-    def columns(self, names: Sequence[str], source: Source) -> list[Column]:
-        names = ("row", "column", "value") if self.triplets else names
-        labels = self.labels(names)
-        return [Column(source, name, i, i in labels) for i, name in enumerate(names)]
-
-
-def sample_spelling(
-    columns: Sequence[Column], pieces: Sequence[Any], separator: str = "", more: Iterable[str] = ()
-) -> Spelling:
-    """The spelling of numbers in the first rows, and in `more` cells."""
-    cells = (
-        cell
-        for column, piece in zip(columns, pieces, strict=False)
-        if not column.is_label and getattr(piece, "dtype", object) == np.dtype(object)
-        for cell in piece[:SAMPLE_ROWS]
-        if isinstance(cell, str)
-    )
-    return infer_spelling(chain(cells, more), separator)
-
-
-def fill(columns: Sequence[Column], pieces: Sequence[np.ndarray]) -> None:
-    """Give the columns all their cells at once."""
-    spelling = sample_spelling(columns, pieces)
-    for column, piece in zip(columns, pieces, strict=True):
-        if len(piece):
-            column.add(piece, spelling)
-
-
 def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
     hint = ""
     if not cell:
@@ -163,6 +101,11 @@ def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
         if row == 0 and source.header_line and not is_amount(cell):
             hint = f"The header is line {source.header_line}, and only data may follow it. {hint}"
     return source.row_error(row, f"{column} {fault}", hint)
+
+
+def _first(flags: Flags, cells: np.ndarray, start: int) -> tuple[int, str] | None:
+    row = int(flags.argmax())
+    return (start + row, cell_text(cells[row])) if flags[row] else None
 
 
 def _read(cells: np.ndarray, spelling: Spelling) -> Floats:

@@ -8,17 +8,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
 
-from psgrun.data.columns import SAMPLE_ROWS, Column, Form, Table, sample_spelling
+from psgrun.arrays import Floats
+from psgrun.data.columns import Column
 from psgrun.data.dialect import BLANKS, Dialect, find_dialect, split
 from psgrun.data.header import HEAD_ROWS, accept, trimmed, width_error
 from psgrun.data.names import column_names
 from psgrun.data.source import Source
 from psgrun.data.spelling import Spelling, is_doubtful, is_number
+from psgrun.data.table import Form, Table
 
 MAX_LINE = 50_000_000  # characters
 BLOCK_SIZE = 1 << 20  # characters; small enough to stay in the processor's cache
@@ -27,7 +29,12 @@ _NOT_UTF8 = "the file's encoding is not UTF-8"
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in Excel: 'CSV UTF-8')."
 
 Block = tuple[int, int, bytes]  # first line, number of lines, UTF-8 text
-Chunk = tuple[Sequence[int], Sequence[np.ndarray]]  # the rows' lines, and a piece per column
+
+
+class Chunk(NamedTuple):
+    lines: Sequence[int]  # of its rows
+    pieces: dict[int, np.ndarray]
+    rest: Floats | None = None  # see Table.add
 
 
 def read_delimited(path: Path, form: Form) -> Table:
@@ -48,19 +55,20 @@ def _read(path: Path, form: Form, evidence: list[str]) -> tuple[Table, Spelling]
         head = _head(file, source)
         dialect = find_dialect(head, source, form.triplets)
         accept(dialect.header, dialect.rows, source)
-        names = column_names(dialect.header.cells, source)
-        columns = form.columns(names, source)
-        spelling = _spelling(dialect, columns, evidence, source)
+        table = form.table(column_names(dialect.header.cells, source), source)
+        spelling = _spelling(dialect, table, evidence)
         start = dialect.rows[dialect.header.index].last_line
-        size = BLOCK_SIZE * min(1 + len(columns) // 16, 8)  # pandas pays per column and block
+        size = BLOCK_SIZE * min(1 + len(table.columns) // 64, 16)  # pandas pays by the column
         blocks = _blocks(file, "".join(head[start:]), start + 1, size, source)
-        parser = _Parser(source, columns, dialect.separator, spelling.mark)
-        for lines, pieces in _in_order(parser.parse, blocks):
+        parser = _Parser(source, table.columns, dialect.separator, spelling.mark)
+        block_count = path.stat().st_size / size
+        for lines, pieces, rest in _in_order(parser.parse, blocks):
             if lines:
+                if not table.size and block_count > 1:
+                    table.reserve(int(len(lines) * block_count * 1.02))
                 source.lines.append(lines)
-                for column, piece in zip(columns, pieces, strict=True):
-                    column.add(piece, spelling)
-    return Table(source, names, columns), spelling
+                table.add(pieces, spelling, rest)
+    return table, spelling
 
 
 def _line(file: TextIO, source: Source) -> str:
@@ -83,19 +91,19 @@ def _head(file: TextIO, source: Source) -> list[str]:
     return lines
 
 
-def _spelling(
-    dialect: Dialect, columns: list[Column], evidence: list[str], source: Source
-) -> Spelling:
-    rows = [row.cells for row in dialect.rows[dialect.header.index + 1 :][:SAMPLE_ROWS]]
+def _spelling(dialect: Dialect, table: Table, evidence: list[str]) -> Spelling:
+    rows = [row.cells for row in dialect.rows[dialect.header.index + 1 :]]
     text = "".join(chain(*rows, evidence))
     if "," not in text and dialect.separator != ";":
         return Spelling()
     pieces = list(zip_longest(*rows, fillvalue=""))
-    spelling = sample_spelling(columns, pieces, dialect.separator, evidence)
+    spelling = table.spelling(pieces, dialect.separator, evidence)
     if dialect.separator == ";" and spelling == Spelling():
         marked = [cell for cell in chain(*rows) if "." in cell and is_number(cell)]
         if marked and all(map(is_doubtful, marked)):
-            source.note(f"the point in numbers such as {marked[0]} is read as a decimal point")
+            table.source.note(
+                f"the point in numbers such as {marked[0]} is read as a decimal point"
+            )
     return spelling
 
 
@@ -143,13 +151,13 @@ class _Parser:
         """The block's cells, if each row is one line and has a cell for every column."""
         if b"\0" in text:
             return None
-        as_written = [c.position for c in self.columns if c.verbatim]
+        as_written = {column.position: object for column in self.columns if column.verbatim}
         try:
             frame = pd.read_csv(
                 io.BytesIO(text),
                 sep=r"\s+" if self.separator == BLANKS else self.separator,
                 decimal="." if self.separator == self.mark else self.mark,
-                dtype=object if self.separator == self.mark else dict.fromkeys(as_written, object),
+                dtype=object if self.separator == self.mark else as_written or None,
                 header=None,
                 na_filter=False,
                 skipinitialspace=self.separator != BLANKS,
@@ -164,10 +172,19 @@ class _Parser:
         width = len(self.columns)
         if len(frame) != len(lines) or frame.shape[1] < width:
             return None
-        pieces = _pieces(frame)
-        is_short = pieces[width - 1].dtype == object and not all(map(_filled, pieces[width - 1]))
-        is_long = any(p.dtype != object or any(map(_filled, p)) for p in pieces[width:])
-        return None if is_short or is_long else (lines, pieces[:width])
+        # pandas fills a short row with blanks, and a trailing separator adds a blank column.
+        odd = [
+            position
+            for position, dtype in enumerate(frame.dtypes.tolist())
+            if dtype.kind not in "fiu" or position >= width or self.columns[position].is_label
+        ]
+        pieces = {position: _piece(frame.pop(position)) for position in odd}
+        if any(any(map(_filled, pieces.pop(extra))) for extra in odd if extra >= width):
+            return None
+        if width - 1 in pieces and not all(map(_filled, pieces[width - 1].tolist())):
+            return None
+        rest = frame.to_numpy(float).T
+        return Chunk(lines, pieces, rest) if np.isfinite(rest).all() else None
 
     def _row_by_row(self, first_line: int, text: str) -> Chunk:
         names = [column.name for column in self.columns]
@@ -183,7 +200,7 @@ class _Parser:
                 cells = self._realigned(written[line - first_line], line, cells, names)
             lines.append(line)
             rows.append(cells[:width])
-        return lines, list(np.array(rows, object).T)
+        return Chunk(lines, dict(enumerate(np.array(rows, object).T)))
 
     def _holds_rows(self, cell: str) -> bool:
         """Whether a cell of several lines has swallowed rows of the table."""
@@ -207,12 +224,10 @@ def _filled(cell: object) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell == cell
 
 
-def _pieces(frame: pd.DataFrame) -> Sequence[np.ndarray]:
-    if all(dtype == np.float64 for dtype in frame.dtypes.tolist()):
-        return list(frame.to_numpy().T)
-    pieces = [series.to_numpy() for _, series in frame.items()]
+def _piece(series: pd.Series) -> np.ndarray:
+    cells = series.to_numpy()
     # pandas takes 'True' and 'False' for booleans; here they are words.
-    return [p.astype(str).astype(object) if p.dtype == bool else p for p in pieces]
+    return cells.astype(str).astype(object) if cells.dtype == bool else cells
 
 
 def _undecodable_line(path: Path) -> int:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from psgrun.data.columns import Form, Table, fill
 from psgrun.data.names import column_names
 from psgrun.data.source import Source, counted
+from psgrun.data.table import Form, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +48,7 @@ class Grid:
         return values
 
     def table(self, form: Form) -> Table:
-        columns = form.columns(self.names, self.source)
-        fill(columns, [self.piece(column.position) for column in columns])
-        return Table(self.source, self.names, columns)
+        return form.table(self.names, self.source).fill([*map(self.piece, range(len(self.names)))])
 
 
 def frame_grid(frame: pd.DataFrame, source: Source) -> Grid:

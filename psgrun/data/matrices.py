@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from psgrun.data.assembly import grid_matrix, table_matrix
-from psgrun.data.columns import Form
+from psgrun.data.assembly import grid_matrix, matrix_form, table_matrix
+from psgrun.data.formats import is_parquet, read_parquet, read_table
 from psgrun.data.frames import array_grid, frame_grid
 from psgrun.data.names import clean_name, column_name
 from psgrun.data.objects import Matrix
 from psgrun.data.pmatrix import entries_grid
 from psgrun.data.source import Source, shown
-from psgrun.data.tables import is_parquet, read_parquet, read_table
+from psgrun.data.table import Form
 from psgrun.errors import InputError
 
 
@@ -37,7 +37,7 @@ def read_matrix(
     if name.startswith("pmatrix_"):
         table = read_table(path, Form(triplets=True))
         return grid_matrix(name, entries_grid(table), declared), table.source.notes
-    table = read_table(path, Form(lambda names: [i for i, n in enumerate(names) if n in declared]))
+    table = read_table(path, matrix_form(declared))
     return table_matrix(name, table), table.source.notes
 
 
@@ -50,7 +50,7 @@ def given_matrix(
     if isinstance(given, pd.DataFrame):
         grid = frame_grid(_with_index_labels(given, declared) if declared else given, source)
     elif _is_pair(given):
-        grid = array_grid(*given, source)
+        grid = array_grid(given[0], given[1], source)
     else:
         raise source.error(
             f"a matrix is a DataFrame or a (column names, array) pair, not {type(given).__name__}"

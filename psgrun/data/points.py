@@ -9,13 +9,14 @@ import pandas as pd
 
 from psgrun.arrays import Floats
 from psgrun.data.assembly import refuse_summary_row
-from psgrun.data.columns import Column, Form, Table, cell_error, fill
+from psgrun.data.columns import Column, cell_error
+from psgrun.data.formats import is_parquet, read_parquet, read_table
 from psgrun.data.frames import array_cells, as_array, frame_grid, series_cells
 from psgrun.data.names import COMPONENT, LABEL_NAMES, clean_name, unprintable
 from psgrun.data.objects import Point, Vector
 from psgrun.data.source import Source, listed, shown
 from psgrun.data.spelling import is_number
-from psgrun.data.tables import is_parquet, read_parquet, read_table
+from psgrun.data.table import Form, Table
 
 INFINITE_FROM = 1e20
 
@@ -54,9 +55,8 @@ def given_point(given: Any, name: str) -> Point:
         components, values = list(given), np.fromiter(given.values(), object, len(given))
     else:
         raise source.error(f"a point is a Series or a dict, not {type(given).__name__}")
-    columns = _POINT.columns([COMPONENT, "value"], source)
-    fill(columns, [np.array(list(map(str, components)), object), values])
-    return _point(name, Table(source, [COMPONENT, "value"], columns))
+    pieces = [np.array(list(map(str, components)), object), values]
+    return _point(name, _POINT.table([COMPONENT, "value"], source).fill(pieces))
 
 
 def given_vector(given: Any, name: str) -> Vector:
@@ -68,9 +68,7 @@ def given_vector(given: Any, name: str) -> Vector:
     if cells.ndim == 0 or cells.size not in (0, max(cells.shape)):
         kind = f"an array of shape {cells.shape}" if cells.ndim else type(given).__name__
         raise source.error(f"a vector is a sequence of numbers, not {kind}")
-    column = Column(source, "value", 0)
-    fill([column], [array_cells(cells.ravel())])
-    return _vector(name, Table(source, ["value"], [column]))
+    return _vector(name, _VECTOR.table(["value"], source).fill([array_cells(cells.ravel())]))
 
 
 def _value_position(names: Sequence[str]) -> int | None:
@@ -139,14 +137,14 @@ def _point(name: str, table: Table, literal: bool = False) -> Point:
     _note_unused(source, [column for column in others if column is not named[0]])
     if not rows:
         source.note("the point has no components")
-    return Point(name, tuple(rows), _values(value, literal))
+    return Point(name, tuple(rows), _values(table, value, literal))
 
 
 def _vector(name: str, table: Table, literal: bool = False) -> Vector:
     value, others = _split(table, "vector", "id value")
-    if not value.size:
+    if not table.size:
         raise table.source.header_error("the vector has no values")
-    values = _values(value, literal)
+    values = _values(table, value, literal)
     for column in others:
         refuse_summary_row(column, values[:, None])
     _note_unused(table.source, [column for column in others if column.name != "id"])
@@ -158,8 +156,8 @@ def _note_unused(source: Source, columns: Sequence[Column]) -> None:
         source.note(f"set aside: {', '.join(map(str, columns))}")
 
 
-def _values(column: Column, literal: bool) -> Floats:
-    values = column.take_numbers(infinite=True)
+def _values(table: Table, column: Column, literal: bool) -> Floats:
+    values = table.numbers(column, infinite=True)
     if literal:
         return values
     return np.where(np.abs(values) >= INFINITE_FROM, np.copysign(np.inf, values), values)

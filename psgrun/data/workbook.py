@@ -13,10 +13,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import python_calamine as calamine
 
-from psgrun.data.columns import Form, Table, cell_text, fill
+from psgrun.data.columns import cell_text
 from psgrun.data.header import HEAD_ROWS, Header, Row, accept, find_header, trimmed, width_error
 from psgrun.data.names import clean_name, column_names
 from psgrun.data.source import Source, listed, shown
+from psgrun.data.table import Form, Table
 from psgrun.errors import InputError
 
 MAX_CELLS = 50_000_000  # in the rectangle from A1 to the last row and column in use
@@ -49,21 +50,18 @@ def read_workbook(path: Path, form: Form) -> Table:
                 "the file is empty, damaged, protected by a password or not an Excel workbook"
             ) from None
     accept(sheet.header, sheet.head, source)
-    names = column_names(sheet.header.cells, source)
-    columns = form.columns(names, source)
+    table = form.table(column_names(sheet.header.cells, source), source)
     cells = sheet.cells[source.header_line :]
     filled = cells != ""
     kept = np.flatnonzero(filled.any(axis=1))
     lines = (kept + source.header_line + 1).tolist()
-    cells, width = cells[kept], len(columns)
+    cells, width = cells[kept], len(table.columns)
     misfits = filled[kept, width:].any(axis=1) | (cells.shape[1] < width)
     for row in np.flatnonzero(misfits)[:1].tolist():
         texts = list(map(cell_text, cells[row]))
-        raise width_error(source, lines[row], texts, [column.name for column in columns])
+        raise width_error(source, lines[row], texts, [column.name for column in table.columns])
     source.lines.append(lines)
-    if lines:
-        fill(columns, list(cells.T[:width]))
-    return Table(source, names, columns)
+    return table.fill(list(cells.T[:width]))
 
 
 def _choose(file: BinaryIO, name: str, form: Form, source: Source) -> _Sheet:

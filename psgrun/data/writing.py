@@ -28,7 +28,8 @@ def matrix_text(matrix: Matrix) -> str:
     """The variables and special columns; as entries if the matrix's name is a pmatrix's."""
     special = {BENCHMARK: matrix.benchmark, PROBABILITY: matrix.probability}
     given = {name: column[:, None] for name, column in special.items() if column is not None}
-    names, parts = [*matrix.columns, *given], [matrix.values, *given.values()]
+    names = [*matrix.columns, *given]
+    parts: list[Any] = [matrix.values, *given.values()]
     # Beside 'id', any names are known for a header, even those that look like numbers.
     if not all(name[0].isalpha() and name.isidentifier() and not is_gap(name) for name in names):
         names, parts = ["id", *names], [np.arange(1.0, matrix.row_count + 1)[:, None], *parts]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from psgrun.data.columns import Form, Table
 from psgrun.data.delimited import read_delimited
 from psgrun.data.source import Source
+from psgrun.data.table import Form, Table
 from psgrun.errors import InputError
 
 SUFFIXES = (".txt", ".tsv", ".csv", ".xlsx", ".parquet")
