@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,9 @@ from psgrun.errors import Span
 
 if TYPE_CHECKING:
     from psgrun.data.spline import Spline
+    from psgrun.functions.counts import Switches
+    from psgrun.functions.location import At
+    from psgrun.functions.primitives import Model
 
 
 class Slot(Enum):
@@ -46,6 +49,18 @@ class Parameter:
         return f"{low}{self.name}{high}"
 
 
+LEVEL = Parameter("level", 0, 1)
+INNER_LEVEL = Parameter("level", 0, 1, excluded=(0, 1))
+LEVEL_BELOW_ONE = Parameter("level", 0, 1, excluded=(1,))
+THRESHOLD = Parameter("w")
+POWER = Parameter("q", 1)
+RATE = Parameter("r", 0, excluded=(0,))
+
+
+class UndefinedError(ArithmeticError):
+    """A function has no value at the point. The message says why."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """`L(first) + sign * L(second)`: a scenario for every pair of rows."""
@@ -64,13 +79,55 @@ class Scenarios:
     absolute: bool = False
 
 
+class Curvature(Enum):
+    LINEAR = "linear"
+    CONVEX = "convex"
+    CONCAVE = "concave"
+    NEITHER = "neither"
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """How large a function is: about `weight * (offset + slopes . |x|) ** degree`.
+
+    Scaling and every tolerance rest on this, which is why neither depends on the units.
+    """
+
+    columns: tuple[str, ...]
+    slopes: Floats
+    offset: float = 0.0
+    degree: float = 1.0
+    weight: float = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Function:
     name: str
     parameter: Parameter | None  # the leading number, if it takes one
     slots: tuple[Slot, ...]  # the arguments after it
+    formula: str  # for the reference page
+    value: Callable[[Call, At], Any]
+    extents: Callable[[Call], tuple[Extent, ...]]
+    curvature: Curvature  # on ordinary data
+    # The value over `Model.unit`, in cvxpy. Without one, the function needs `level_set`.
+    model: Callable[[Call, Model], Any] | None = None
+    # For a lone term and a bound q: a call g and a limit such that the bound holds exactly
+    # where g <= limit. An infinite limit says that it holds everywhere, or nowhere.
+    level_set: Callable[[Call, float], tuple[Call, float]] | None = None
+    bends: Callable[[Call], tuple[Curvature, str]] | None = None  # where data decide, and why
+    check: Callable[[Call], tuple[str, ...]] | None = None  # raises InputError, returns notes
+    switches: Callable[[Call], Switches] | None = None  # what it counts
+    highest_bound: float = math.inf  # `level_set` is convex only up to this
     variadic: bool = False  # the one slot takes a list, which is then no function set
     vector: bool = False  # gives a number per row
+    discrete: bool = False  # not convex: its model needs integer variables
+    squares: bool = False  # rises with the mean square of the loss, and depends on nothing else
+    centred: bool = False  # of the loss less its mean
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from psgrun.functions.catalogue import record  # the catalogue is built of these records
+
+        return record, (self.name,)
 
 
 @dataclass(frozen=True, eq=False)

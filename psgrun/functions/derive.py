@@ -1,0 +1,211 @@
+"""From one measure of a loss to its family of names: centred, gain and absolute forms."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.data.fold import Fold
+from psgrun.errors import InputError
+from psgrun.functions import rows
+from psgrun.functions.distribution import Distribution, Sample
+from psgrun.functions.location import At, fold_of, parts_of
+from psgrun.functions.primitives import Expression, Loss, Model
+from psgrun.functions.record import (
+    THRESHOLD,
+    Call,
+    Curvature,
+    Extent,
+    Function,
+    Parameter,
+    Scenarios,
+    Slot,
+)
+
+MOST_LISTED_PAIRS = 25_000_000
+
+
+@dataclass(frozen=True)
+class Measure:
+    formula: str
+    value: Callable[[Any, float], float]  # of a Distribution and the parameter
+    model: Callable[[Loss, float, Model], Expression] | None
+    parameter: Parameter | None = None
+    curvature: Curvature = Curvature.CONVEX
+    degree: float = 1  # multiplying losses and threshold by k multiplies the value by k ** degree
+    rises: bool = False  # with every loss, so that it stays convex over `abs(..)`
+    listed: bool = False  # needs every pair of `L(a) - L(b)` written out
+    squares: bool = False
+    discrete: bool = False
+    tail: bool = False  # its parameter is the level of a tail
+    # For a probability: the measure whose value at level 1 - q is at most w where this is <= q.
+    inverse: "Measure | None" = None
+
+
+@dataclass(frozen=True)
+class Combination:
+    """How a function of several matrices makes one value of their losses."""
+
+    formula: str  # with {} for the measure's own
+    value: Callable[[Measure, list[Distribution], float], float]
+    model: Callable[[Measure, list[Loss], float, Model], Expression]
+    variadic: bool = True
+    rises: bool = True
+    listed: bool = True
+
+
+def measure_model(measure: Measure, loss: Loss, parameter: float, model: Model) -> Expression:
+    assert measure.model is not None
+    return measure.model(loss, parameter, model)
+
+
+ONE_MATRIX = Combination(
+    "{}",
+    lambda measure, losses, parameter: measure.value(losses[0], parameter),
+    lambda measure, losses, parameter, model: measure_model(measure, losses[0], parameter, model),
+    variadic=False,
+    listed=False,
+)
+
+
+def family(
+    measure: Measure,
+    plain: str,
+    centred: str = "",
+    gains: bool = True,
+    combination: Combination = ONE_MATRIX,
+) -> Iterator[Function]:
+    """The records of the blank-separated plain and centred names, with their `_g` forms."""
+    for names, is_centred in ((plain, False), (centred, True)):
+        for name in names.split():
+            for gain in (False, True) if gains else (False,):
+                form = _Form(measure, combination, is_centred, gain)
+                yield form.record(f"{name}_g" if gain else name)
+
+
+@dataclass(frozen=True)
+class _Form:
+    measure: Measure
+    combination: Combination
+    centred: bool
+    gain: bool
+
+    def record(self, name: str) -> Function:
+        measure = self.measure
+        loss = ("L", "-L", "L - E L", "E L - L")[self.gain + 2 * self.centred]
+        return Function(
+            name,
+            measure.parameter,
+            (Slot.SCENARIOS,),
+            f"{self.combination.formula.format(measure.formula)}; Z = {loss}",
+            self.value,
+            self.extents,
+            measure.curvature,
+            model=self.model if measure.model else None,
+            level_set=self.level_set if measure.inverse else None,
+            bends=self.bends,
+            check=self.check,
+            variadic=self.combination.variadic,
+            discrete=measure.discrete,
+            squares=measure.squares,
+            centred=self.centred,
+        )
+
+    def value(self, call: Call, at: At) -> float:
+        losses = []
+        for scenarios in call.arguments:
+            z = at.distribution(scenarios, call)
+            if scenarios.absolute or self.measure.listed or self.combination.listed:
+                z = z.listed()
+            if self.centred:
+                # Losses that are compared row by row are all centred as the first is.
+                weigher = losses[0] if losses and self.combination.listed else z
+                same_rows = isinstance(z, Sample) and isinstance(weigher, Sample)
+                z = z.moved(1, -(weigher.expectation(z.values) if same_rows else z.mean()))
+            if scenarios.absolute:
+                z = replace(z.listed(), values=np.abs(z.listed().values))
+            losses.append(z.moved(-1) if self.gain else z)
+        return self.combination.value(self.measure, losses, call.parameter)
+
+    def model(self, call: Call, model: Model) -> Expression:
+        losses: list[Loss] = []
+        for scenarios in call.arguments:
+            z = model.loss(scenarios)
+            if self.centred:
+                z = z.centred(losses[0] if losses and self.combination.listed else z)
+            if scenarios.absolute:
+                z = z.absolute()
+            losses.append(z.negated() if self.gain else z)
+        return self.combination.model(self.measure, losses, call.parameter, model)
+
+    def level_set(self, call: Call, bound: float) -> tuple[Call, float]:
+        assert self.measure.inverse is not None
+        inverse = replace(self, measure=self.measure.inverse).record(call.function.name)
+        limit = math.inf if bound > 1 else -math.inf if bound < 0 else call.parameter
+        return replace(call, function=inverse, parameter=min(max(1 - bound, 0), 1)), limit
+
+    def extents(self, call: Call) -> tuple[Extent, ...]:
+        shift = abs(call.parameter) if self.measure.parameter is THRESHOLD else 0.0
+        found = loss_extents(call, self.centred)
+        return tuple(replace(e, offset=e.offset + shift, degree=self.measure.degree) for e in found)
+
+    def bends(self, call: Call) -> tuple[Curvature, str]:
+        if not any(scenarios.absolute for scenarios in call.arguments):
+            return self.measure.curvature, ""
+        if self.measure.rises and self.combination.rises and not self.gain:
+            return Curvature.CONVEX, ""
+        return Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
+
+    def check(self, call: Call) -> tuple[str, ...]:
+        counts = [scenario_count(scenarios) for scenarios in call.arguments]
+        if len(set(counts)) > 1:
+            shown = ", ".join(f"{count:,}" for count in counts)
+            message = f"the matrices of {call.name} need the same number of rows, but have {shown}"
+            raise InputError(message, call.span)
+        absolute = any(scenarios.absolute for scenarios in call.arguments)
+        if absolute or self.measure.listed or self.combination.listed:
+            check_pairs(call)
+        return _thin_tail(call, counts[0]) if self.measure.tail else ()
+
+
+def scenario_count(scenarios: Scenarios) -> int:
+    return math.prod(fold_of(part).row_count for part in parts_of(scenarios))
+
+
+def check_pairs(call: Call) -> tuple[str, ...]:
+    """Refuse a loss difference that is too large for a use that lists its pairs."""
+    for scenarios in call.arguments:
+        if isinstance(scenarios, Scenarios) and len(parts_of(scenarios)) > 1:
+            count = scenario_count(scenarios)
+            if count > MOST_LISTED_PAIRS:
+                message = (
+                    f"{call.name} needs each of these {count:,} pairs of rows here, "
+                    f"and the limit is {MOST_LISTED_PAIRS:,}"
+                )
+                raise InputError(message, call.span)
+    return ()
+
+
+def _thin_tail(call: Call, count: int) -> tuple[str, ...]:
+    folds = [fold_of(part) for part in parts_of(call.arguments[0])]
+    tail = (1 - call.parameter) * (1 + 1e-9)
+    if call.parameter == 1 or tail * count * len(call.arguments) >= 1:
+        return ()
+    least = math.prod(min(p for p in fold.probability() if p > 0) for fold in folds)
+    if tail >= least:
+        return ()
+    return (f"the tail of {call.label} is thinner than one scenario, so it is the worst loss",)
+
+
+def loss_extents(call: Call, centred: bool = False) -> tuple[Extent, ...]:
+    """The size of the losses in each of the call's matrices."""
+    found = []
+    for scenarios in call.arguments:
+        for part in parts_of(scenarios) if isinstance(scenarios, Scenarios) else ():
+            if isinstance(part, Fold):
+                found.append(Extent(part.columns, *rows.magnitudes(part, centred)))
+            else:  # a spline's raw coefficients cancel, so only its target tells the size
+                found.append(Extent((), np.zeros(0), rows.magnitudes(part.data, centred)[1]))
+    return tuple(found)

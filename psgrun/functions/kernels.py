@@ -1,0 +1,101 @@
+"""Smooth convex functions of a loss per scenario, with what Newton's method needs of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from psgrun.arrays import Floats
+
+# Below this gain a logarithm or power goes on as its Taylor parabola, so that Newton's method
+# can start outside the domain. A point that ends there fails the recheck.
+_LEAST_GAIN = 1e-6
+
+
+class Expansion(NamedTuple):
+    """The Hessian in z is `diag(curvatures) - coupling * slopes slopes'`."""
+
+    value: float
+    slopes: Floats
+    curvatures: Floats
+    coupling: float = 0.0
+
+
+@dataclass(frozen=True)
+class Kernel:
+    expand: Callable[[Floats, Floats], Expansion]  # of losses and probabilities
+    cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
+    flat_below_zero: bool = False
+
+
+def _squared_hinge(z: Floats, p: Floats) -> Expansion:
+    excess = np.maximum(z, 0)
+    weighted = p * excess
+    return Expansion(float(weighted @ excess), 2 * weighted, 2 * p * (z > 0))
+
+
+def _log_mean_exp(z: Floats, p: Floats) -> Expansion:
+    top = z[p > 0].max()
+    terms = p * np.exp(np.minimum(z - top, 0))
+    shares = terms / terms.sum()
+    return Expansion(float(top + np.log(terms.sum())), shares, shares, 1.0)
+
+
+SQUARED_HINGE = Kernel(_squared_hinge, lambda z, p: p @ cp.square(cp.pos(z)), flat_below_zero=True)
+LOG_MEAN_EXP = Kernel(_log_mean_exp, lambda z, p: cp.log_sum_exp(z[p > 0] + np.log(p[p > 0])))
+
+
+def logistic(labels: Floats) -> Kernel:
+    """E [ln(1 + exp(z)) - label z]."""
+
+    def expand(z: Floats, p: Floats) -> Expansion:
+        small = np.exp(-np.abs(z))
+        step = (z > 0) - labels
+        value = p @ (np.log1p(small) + step * z)
+        large = 1 / (1 + small)
+        small *= large  # now the chance of the less likely label, which keeps its digits
+        step -= np.copysign(small, z - 1e-300)
+        step *= p
+        small *= large
+        small *= p
+        return Expansion(float(value), step, small)
+
+    return Kernel(expand, lambda z, p: p @ cp.logistic(z) - (p * labels) @ z)
+
+
+def norm(q: float) -> Kernel:
+    """(E |z|^q)^(1/q), for q > 1."""
+
+    def expand(z: Floats, p: Floats) -> Expansion:
+        top = np.abs(z[p > 0]).max()
+        if top == 0:
+            return Expansion(0.0, 0 * p, p)
+        value = top * (p @ np.minimum(np.abs(z) / top, 1) ** q) ** (1 / q)
+        ratio = np.where(p > 0, np.abs(z) / value, 0)
+        # For q < 2 the curvature is infinite at 0, so it is capped there.
+        curvatures = (q - 1) / value * p * np.maximum(ratio, 1e-9) ** (q - 2)
+        return Expansion(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
+
+    return Kernel(expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False))
+
+
+def disutility(r: float) -> Kernel:
+    """-r E g^r of the gain g = -z, for r < 1; for r = 0, -E ln g."""
+    slope = r * r or 1.0
+
+    def expand(z: Floats, p: Floats) -> Expansion:
+        gain = np.maximum(-z, _LEAST_GAIN ** (1 / max(1, -r / 2)))
+        beyond = z + gain
+        first = slope * gain ** (r - 1)
+        second = (1 - r) * first / gain
+        values = -r * gain**r if r else -np.log(gain)
+        values += beyond * (first + beyond * second / 2)
+        return Expansion(float(p @ values), p * (first + beyond * second), p * second)
+
+    def cone(z: Any, p: Floats) -> Any:
+        gains, p = -z[p > 0], p[p > 0]
+        return -r * (p @ cp.power(gains, r, approx=False)) if r else -(p @ cp.log(gains))
+
+    return Kernel(expand, cone)

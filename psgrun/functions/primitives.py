@@ -1,0 +1,95 @@
+"""The few operations from which every function's cvxpy model is made.
+
+A model never holds a matrix. It asks for primitives, gets a small cvxpy variable for each, and
+combines those. The solving layer ties each variable to the data, which is where screening and
+compression happen, and compiles each shape of model only once.
+
+Every convex primitive is an upper bound that the optimum makes tight, so a model may use it only
+with a positive sign (a negative one in a concave function).
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from psgrun.arrays import Floats
+from psgrun.functions.kernels import Kernel
+from psgrun.functions.record import Scenarios
+
+Expression = Any  # cvxpy ships no usable types
+
+
+class Loss(Protocol):
+    """A loss Z per scenario. What it gives is in units of `Model.size`, unless stated."""
+
+    @property
+    def probability(self) -> Floats: ...
+
+    def centred(self, like: "Loss") -> "Loss":
+        """Less its mean under the probabilities of `like`."""
+
+    def negated(self) -> "Loss": ...
+
+    def absolute(self) -> "Loss": ...
+
+    def mean(self) -> Expression: ...
+
+    def threshold(self, level: float) -> Expression:
+        """A free variable that is expected to end near this quantile."""
+
+    def hinge(self, threshold: Expression | float = 0.0) -> Expression:
+        """E (Z - threshold)+, for a variable from `threshold` or a number in the user's units."""
+
+    def squared_hinge(self, threshold: float) -> Expression:
+        """E ((Z - threshold)+)^2."""
+
+    def factor(self) -> Expression:
+        """A short vector whose squared length is E Z^2."""
+
+    def maximum(self, possible_only: bool = False) -> Expression:
+        """The largest Z, over all rows or over those of positive probability."""
+
+    def smooth(self, kernel: Kernel, unit: float) -> Expression:
+        """The kernel's value at Z / unit."""
+
+    def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
+        """The convex function `weights(Z, p) . Z`, whose weights are its own slopes."""
+
+    def order_statistic(self, tail: float) -> Expression:
+        """The least t that Z exceeds with probability `tail` at most. Not convex."""
+
+
+class Model(Protocol):
+    @property
+    def size(self) -> float:
+        """How large the call's losses, or other inner values, are."""
+
+    @property
+    def unit(self) -> float:
+        """How large the call's value is. A model gives the value divided by this."""
+
+    def sizes(self, columns: Sequence[str]) -> Floats:
+        """How large these variables are."""
+
+    def loss(self, scenarios: Scenarios) -> Loss:
+        """L, or its negative for `G(..)`. `abs` comes later, since centring precedes it."""
+
+    def scores(self, scenarios: Scenarios) -> tuple[Loss, Floats]:
+        """A x in each row, and the benchmark apart."""
+
+    def largest(self, losses: Sequence[Loss]) -> Loss:
+        """The largest loss of each row, with the first one's probabilities."""
+
+    def drawdowns(self, losses: Sequence[Loss]) -> Loss:
+        """The drawdowns of all paths, pooled with equal weights."""
+
+    def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Expression:
+        """`slopes @ x + constant`: a vector if `slopes` is a matrix, dense or sparse."""
+
+    def count(self) -> Expression:
+        """The total cost of the call's switches. Not convex."""
+
+    def require(self, constraint: Any) -> None:
+        """Add a cvxpy constraint on variables that the model was given."""
+
+    def overestimates(self) -> None:
+        """Say that the model may exceed the value, so that its optimum proves nothing."""

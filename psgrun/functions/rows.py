@@ -1,0 +1,93 @@
+"""Products with a fold's rows, which leave the matrix where it is."""
+
+from typing import Any
+
+import numpy as np
+
+from psgrun.arrays import Floats, Indices
+from psgrun.data.fold import Fold
+from psgrun.regression.factors import RowFactors
+
+_SAMPLE_ROWS = 256  # enough to tell a column's order of magnitude
+
+
+def product(fold: Fold, x: Floats) -> Floats:
+    """A x, for the fold's rows."""
+    values = fold.matrix.values
+    if fold.order is not None or not isinstance(values, np.ndarray):
+        return fold.pick(values @ x)
+    parts = [values[start:stop] @ x for start, stop in fold.runs]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def losses(fold: Fold, x: Floats) -> Floats:
+    z = product(fold, -x)
+    return z if fold.matrix.benchmark is None else z + fold.benchmark()
+
+
+def weighted_sum(fold: Fold, weights: Floats) -> Floats:
+    """The sum of the fold's rows, each times its weight."""
+    values = fold.matrix.values
+    if fold.order is not None or not isinstance(values, np.ndarray):
+        spread = np.zeros(fold.matrix.row_count)
+        spread[fold.indices()] = weights
+        return spread @ values
+    total, done = np.zeros(values.shape[1]), 0
+    for start, stop in fold.runs:
+        total += weights[done : done + stop - start] @ values[start:stop]
+        done += stop - start
+    return total
+
+
+def matrix_rows(fold: Fold, positions: Indices) -> Indices:
+    """Where the fold's rows at these positions lie in the matrix."""
+    if fold.order is not None:
+        return fold.indices()[positions]
+    rows = positions + fold.runs[0][0]
+    for (_, stop), (start, _) in zip(fold.runs, fold.runs[1:], strict=False):
+        rows = rows + (rows >= stop) * (start - stop)
+    return rows
+
+
+def dense(values: Any) -> Floats:
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+def weights_of(fold: Fold) -> Floats | None:
+    return None if fold.matrix.probability is None else fold.probability()
+
+
+def factors(fold: Fold) -> RowFactors:
+    """The factors that all folds of the same matrix and split share."""
+    matrix, key = fold.matrix, ("factors", id(fold.order))
+    if key not in matrix.memo:
+        made = RowFactors(matrix.values, matrix.benchmark, matrix.probability, fold.order)
+        matrix.memo[key] = (made, fold.order)  # holding the order keeps its id taken
+    return matrix.memo[key][0]
+
+
+def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
+    """The typical size of each column and of the benchmark, from the fold's own rows."""
+    matrix, count = fold.matrix, fold.row_count
+    if not isinstance(matrix.values, np.ndarray):
+        filled = np.maximum((matrix.values != 0).sum(axis=0), 1)
+        share = max(matrix.values.nnz / np.prod(matrix.values.shape, dtype=float), 1e-9)
+        slopes = abs(matrix.values).sum(axis=0) / filled * share
+        return slopes, _spread(fold.benchmark()[:, None], centred)[0]
+    taken = min(count, _SAMPLE_ROWS)
+    rows = matrix_rows(fold, np.arange(taken) * count // taken)
+    slopes = _spread(matrix.values[rows], centred)
+    if taken < count:
+        for column in np.flatnonzero(slopes == 0):  # the sample can miss a rare dummy
+            slopes[column] = _spread(fold.pick(matrix.values[:, column : column + 1]), centred)[0]
+    if matrix.benchmark is None:
+        return slopes, 0.0
+    offset = _spread(matrix.benchmark[rows, None], centred)[0]
+    return slopes, offset or _spread(fold.benchmark()[:, None], centred)[0]
+
+
+def _spread(values: Floats, centred: bool) -> Floats:
+    if centred:
+        values = values - values[0]  # which leaves a constant column at exactly 0
+        values -= values.sum(axis=0) / len(values)
+    return np.abs(values).sum(axis=0) / len(values)
