@@ -11,10 +11,13 @@ _HOMES = {
     "Result": "psgrun.result",
     "Status": "psgrun.result",
     "Study": "psgrun.study",
+    "check": "psgrun.plan",
     "linear_regression": "psgrun.regression",
     "load_model": "psgrun.regression",
     "predictive_least_squares": "psgrun.regression",
+    "report": "psgrun.output.report",
     "run": "psgrun.study",
+    "verify": "psgrun.output.verify",
 }
 __all__ = list(_HOMES)
 

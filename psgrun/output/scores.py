@@ -1,0 +1,112 @@
+"""Each function's mean and standard error over the folds of a cross-validation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from psgrun.output.calls import Sample
+from psgrun.output.rows import Row
+from psgrun.output.table import Cell, Table, apart, typed
+
+Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
+
+_STATISTICS = [f"{sample}_{figure}" for sample in Sample for figure in ("mean", "se")]
+
+
+@dataclass(frozen=True)
+class Score:
+    """One function of one model at one setting."""
+
+    model: str
+    function: str
+    setting: Setting
+    folds: int
+    failed: int  # folds in which some problem of the model did not succeed
+    values: Mapping[Sample, Mapping[int, float]]  # by fold, where there is a value
+
+    def estimate(self, sample: Sample) -> tuple[float | None, float | None]:
+        """The folds' plain mean, and their standard deviation over the root of their count."""
+        values = list(self.values.get(sample, {}).values())
+        count = len(values)
+        if not count:
+            return None, None
+        mean = sum(values) / count
+        if count == 1:
+            return mean, None
+        return mean, math.hypot(*(value - mean for value in values)) / math.sqrt(count**2 - count)
+
+
+def setting_of(row: Row) -> Setting:
+    return tuple((name, row.cycle[name]) for name in row.setting)
+
+
+def scores_of(rows: Sequence[Row]) -> list[Score]:
+    """The scores of one model and function follow each other, in the order of their settings."""
+    folds: dict[tuple[str, Setting], set[int]] = defaultdict(set)
+    failed: dict[tuple[str, Setting], set[int]] = defaultdict(set)
+    values: dict[tuple[str, str], dict[Setting, dict[Sample, dict[int, float]]]] = defaultdict(dict)
+    for row in rows:
+        if row.fold is None:
+            continue
+        setting = setting_of(row)
+        folds[row.model, setting].add(row.fold)
+        if not row.status.succeeded:
+            failed[row.model, setting].add(row.fold)
+        for column, (function, sample) in row.roles.items():
+            by_fold = values[row.model, function].setdefault(setting, {}).setdefault(sample, {})
+            if (value := row.values[column]) is not None:
+                by_fold[row.fold] = value
+    return [
+        Score(model, function, setting, len(folds[model, setting]), len(failed[model, setting]), by)
+        for (model, function), settings in values.items()
+        for setting, by in settings.items()
+    ]
+
+
+def scores_table(scores: Sequence[Score]) -> Table:
+    settings = [dict(score.setting) for score in scores]
+    names = list(dict.fromkeys(name for setting in settings for name in setting))
+    items = [typed([setting.get(name) for setting in settings]) for name in names]
+    rows: list[list[Cell]] = [
+        [score.model, score.function]
+        + [column[place] for column in items]
+        + [figure for sample in Sample for figure in score.estimate(sample)]
+        + [score.folds, score.failed]
+        for place, score in enumerate(scores)
+    ]
+    before, after = ["model", "function"], [*_STATISTICS, "folds", "failed"]
+    return Table([*before, *apart(names, before + after), *after], rows)
+
+
+def by_function(scores: Sequence[Score]) -> list[list[Score]]:
+    """The scores worth showing, grouped by model and function; those with held-out values first.
+
+    Functions that are off the split and the same in every fold, like a budget, are left out.
+    """
+    groups = defaultdict(list)
+    for score in scores:
+        groups[score.model, score.function].append(score)
+    telling = [group for group in groups.values() if any(map(_is_telling, group))]
+    groups_shown = telling or list(groups.values())
+    return sorted(groups_shown, key=lambda group: Sample.HELD_OUT not in group[0].values)
+
+
+def _is_telling(score: Score) -> bool:
+    mean, error = score.estimate(Sample.OTHER)
+    return set(score.values) != {Sample.OTHER} or (error or 0.0) > 1e-7 * abs(mean or 0.0)
+
+
+def readable_table(group: Sequence[Score]) -> Table:
+    """One function's scores for people to read, with a line per setting."""
+    samples = [sample for sample in Sample if any(sample in score.values for score in group)]
+    names = list(dict.fromkeys(name for score in group for name, _ in score.setting))
+    titles = {Sample.IN_SAMPLE: "in-sample", Sample.HELD_OUT: "held-out", Sample.OTHER: "mean"}
+    headings = [heading for sample in samples for heading in (titles[sample], "std. error")]
+    rows: list[list[Cell]] = [
+        [dict(score.setting).get(name) for name in names]
+        + [figure for sample in samples for figure in score.estimate(sample)]
+        + [score.folds, score.failed]
+        for score in group
+    ]
+    return Table([*names, *headings, "folds", "failed"], rows)

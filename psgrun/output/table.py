@@ -1,0 +1,65 @@
+"""A plain table, from which the CSV file, the DataFrame, the terminal and the report all come."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from psgrun.output.spreadsheet import csv_text
+
+Cell = str | float | None
+
+_INTEGER = re.compile(r"[+-]?(0|[1-9]\d{0,14})")
+_DECIMAL = re.compile(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+    def csv(self) -> str:
+        return csv_text([self.header, *self.rows])
+
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(self.rows, columns=range(len(self.header)))
+        empty = dict.fromkeys(frame.columns[frame.isna().all()], float)
+        return (frame.astype(empty) if empty else frame).set_axis(self.header, axis=1)
+
+
+def typed(items: Sequence[str | None]) -> Sequence[Cell]:
+    """A cycle name's items: numbers if all are, and else the text as it was written."""
+    distinct = {item for item in items if item is not None}
+    for pattern, kind in ((_INTEGER, int), (_DECIMAL, float)):
+        if all(map(pattern.fullmatch, distinct)):
+            return [None if item is None else kind(item) for item in items]
+    return items
+
+
+def apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Users' names as headings, each kept apart from ours by a trailing underscore."""
+    used = set(taken)
+    headings = []
+    for name in names:
+        while name in used:
+            name += "_"
+        used.add(name)
+        headings.append(name)
+    return headings
+
+
+def shown(cell: Cell) -> str:
+    """A cell for people to read."""
+    if cell is None:
+        return ""
+    return f"{cell + 0.0:.7g}" if isinstance(cell, float) else str(cell)
+
+
+def excerpt(failed: Sequence[bool], most: int) -> Sequence[int]:
+    """Which rows a short table shows: the first, the last, and some of those that failed."""
+    count, few = len(failed), most // 4
+    if count <= most:
+        return range(count)
+    failures = [place for place in range(count) if failed[place]]
+    return sorted({*range(few), *failures[:few], *range(count - few, count)})

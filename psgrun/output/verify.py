@@ -1,0 +1,189 @@
+"""Check a result folder without a solver: its hashes, and every value that it reports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psgrun.data.objects import Point
+from psgrun.errors import InputError
+from psgrun.language import read_statement
+from psgrun.output.layout import digest, result_files
+from psgrun.output.manifest import (
+    MANIFEST,
+    POINTS,
+    SUMMARY,
+    damage_reported,
+    fold_rows,
+    text_digest,
+)
+from psgrun.output.rows import rows_of
+from psgrun.output.saved import SavedStudy
+from psgrun.output.summary import points_table, summary_table
+from psgrun.plan import Data, Location
+from psgrun.problem import Problem, Sense
+from psgrun.result import Result, Status
+from psgrun.schedule.task import point_of
+from psgrun.schedule.threads import one_blas_thread
+from psgrun.solve.evaluate import result_at
+
+_RELATIVE = 1e-9  # another platform or release may sum in another order
+_NUDGE = 1e-11
+_FLOOR = 1e-14
+
+
+@dataclass(frozen=True)
+class Verification:
+    differences: tuple[str, ...]  # each starts with the file that differs
+    problems: int
+    files: int
+    inputs: int
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(folder: Location, data: Data = None) -> Verification:
+    """Compare a study's files with its manifest, and its values with its inputs and points.
+
+    `data` is needed only if the inputs have moved apart from the folder, or were in memory.
+    """
+    study = SavedStudy(Path(folder))
+    damaged = {name: fault for name in study.files if (fault := study.fault_in(name))}
+    differences = list(damaged.values())
+    if text_digest(study.text) != study.statement.sha256:
+        differences.append(f"{study.folder / MANIFEST}: the statement in it has changed")
+    else:
+        with one_blas_thread():
+            problems, faults = study.problems(data)
+            differences += faults or _differences(study, problems, damaged)
+    counts = len(study.entries), len(study.files), len(study.inputs)
+    return Verification(tuple(differences), *counts, tuple(_statement_notes(study)))
+
+
+def _statement_notes(study: SavedStudy) -> Iterator[str]:
+    """The manifest has its own copy, so the statement's file is free to move on."""
+    path = study.statement.path
+    try:
+        changed = path is not None and path.exists() and read_statement(path) != study.text
+    except InputError:
+        changed = True
+    if changed:
+        yield f"{path} has changed since the run; the study was checked against its own copy"
+
+
+def _differences(
+    study: SavedStudy, problems: Sequence[Problem], damaged: Mapping[str, str]
+) -> Iterator[str]:
+    manifest = study.folder / MANIFEST
+    if [problem.name for problem in problems] != list(study.entries):
+        yield f"{manifest}: its problems are not those of its statement"
+        return
+    if fold_rows(problems) != study.folds:
+        yield f"{manifest}: its folds' rows are not those that the statement selects"
+    results: dict[str, Result] = {}
+    for problem in problems:
+        entry = study.entries[problem.name]
+        if damaged.keys() & entry["files"].keys():
+            continue
+        try:
+            result = results[problem.name] = study.result(problem.name)
+            with damage_reported(manifest):
+                files = result_files(result, problem.objective_name)
+        except InputError:
+            yield f"{manifest}: the entry of {problem.name} does not fit that problem's files"
+            continue
+        yield from _misprints(study, files)
+        if all(name in results for name in problem.needs):
+            points = {name: p for name in problem.needs if (p := point_of(results[name]))}
+            solution = study.folder / f"solution_{problem.name}.txt"
+            yield from (f"{solution}: {fault}" for fault in _faults(problem, points, result))
+    if len(results) == len(problems):
+        found = list(results.values())
+        rows = rows_of(problems, found)
+        # Headings may be worded otherwise by a later release; the numbers may not.
+        if [list(r.values.values()) for r in rows] != [list(r.values.values()) for r in study.rows]:
+            yield f"{study.folder / SUMMARY}: its values are not those of the solution files"
+        tables = {SUMMARY: summary_table(study.rows).csv(), POINTS: points_table(found).csv()}
+        yield from _misprints(study, {n: text for n, text in tables.items() if n not in damaged})
+
+
+def _misprints(study: SavedStudy, files: Mapping[str, str]) -> Iterator[str]:
+    """Catches a file whose hash in the manifest was changed along with it."""
+    for name, text in files.items():
+        if digest(name, text.encode()) != study.files.get(name):
+            yield f"{study.folder / name}: disagrees with {MANIFEST} and the point files"
+
+
+def _faults(problem: Problem, points: Mapping[str, Point], reported: Result) -> Iterator[str]:
+    point = f"point_{problem.name}.txt"
+    if reported.coordinates is None:
+        if reported.status.succeeded:
+            yield f"says {reported.status}, but there is no {point}"
+        return
+    if sorted(reported.variables) != sorted(problem.variables):
+        yield f"the variables in {point} are not the problem's"
+        return
+    named = dict(zip(reported.variables, reported.coordinates, strict=True))
+    coordinates = np.array([named[variable] for variable in problem.variables])
+    found = result_at(problem, points, coordinates)
+    solved = problem.sense is not Sense.CALCULATE and reported.status.succeeded
+    if found.status != (Status.CALCULATED if solved else reported.status):
+        yield f"says {reported.status}, but at {point} the problem is {found.status}"
+    if found.objective is None:
+        return
+    claimed, true = _numbers(reported), _numbers(found)
+    doubtful = [key for key in true if not _agree(claimed.get(key), true[key], 0.0)]
+    if doubtful:
+        leeway = _leeway(problem, points, coordinates, true)
+        for key in doubtful:
+            if not _agree(claimed.get(key), true[key], leeway[key]):
+                numbers = isinstance(true[key], float) and key in claimed
+                detail = f"is {true[key]:.12g}, not {claimed[key]:.12g}," if numbers else "differs"
+                yield f"{key} {detail} at {point}"
+    yield from (f"{key} is no part of the problem" for key in claimed if key not in true)
+
+
+def _numbers(result: Result) -> dict[str, Any]:
+    """All that can be computed at a point, which leaves out duals and the gap."""
+    numbers: dict[str, Any] = {"the objective": result.objective, **result.functions}
+    for name, constraint in result.constraints.items():
+        numbers |= {name: constraint.value, f"the slack of {name}": constraint.slack}
+    duals = {f"vector_dual_{name}" for name in result.constraints}
+    return numbers | {name: v for name, v in result.vectors.items() if name not in duals}
+
+
+def _agree(claimed: Any, true: Any, leeway: float) -> bool:
+    if claimed is None or np.shape(claimed) != np.shape(true):
+        return False
+    if np.array_equal(claimed, true):
+        return True
+    return np.allclose(claimed, true, rtol=_RELATIVE, atol=leeway, equal_nan=True)
+
+
+def _leeway(
+    problem: Problem, points: Mapping[str, Point], coordinates: Any, true: Mapping[str, Any]
+) -> dict[str, float]:
+    """How far rounding can move each value, in its own units.
+
+    A value near 0 has no digits to compare, so this sees how it moves with the point's last ones.
+    """
+    leeway = dict.fromkeys(true, _FLOOR * max(map(_size, true.values())))
+    for shift in np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (3, len(coordinates))):
+        nearby = _numbers(result_at(problem, points, coordinates * (1 + shift)))
+        for key, value in true.items():
+            if nearby.get(key) is not None:
+                with np.errstate(invalid="ignore"):
+                    leeway[key] = max(leeway[key], _size(nearby[key] - value))
+    return leeway
+
+
+def _size(values: Any) -> float:
+    return float(np.max(np.abs(values), initial=0.0, where=np.isfinite(values)))

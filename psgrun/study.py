@@ -1,0 +1,141 @@
+"""Run a statement: check it, solve its problems, write their files, and return the Study."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import Any, overload
+
+import pandas as pd
+
+from psgrun.errors import InputError
+from psgrun.output.rows import Row, rows_of
+from psgrun.output.scores import scores_of, scores_table
+from psgrun.output.summary import points_table, summary_table
+from psgrun.plan import Data, Location, Plan, check
+from psgrun.problem import Problem
+from psgrun.result import Result
+from psgrun.schedule.agenda import Agenda
+from psgrun.schedule.dispatch import Crew, Progress, dispatch
+from psgrun.schedule.local import LocalCrew
+
+
+def run(
+    statement: Location | Plan,
+    data: Data = None,
+    out: Location | None = None,
+    jobs: int | None = None,
+    *,
+    resume: bool = False,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+    protect: Iterable[Path] = (),
+) -> "Study":
+    """Solve every problem of a statement. Bad input raises InputError before any is solved.
+
+    statement: its text, the Path of its file, or what `check` returned.
+    data: a folder, or a mapping from object name to matrix, point or vector.
+    out: the folder for the result files. With None, nothing is written.
+    jobs: how many problems to solve at once. By default all cores, once that saves time.
+    resume: keep the problems that an earlier run into `out` finished, if they are unchanged.
+    cluster: the address of a Dask scheduler, whose workers then do the solving.
+    progress: called now and then with the numbers of problems finished and in all.
+    protect: further files to treat as inputs, which are never overwritten or removed.
+    """
+    _check_options(out, jobs, resume, cluster)
+    plan = statement if isinstance(statement, Plan) else check(statement, data)
+    with closing(_crew(jobs, cluster)) as crew:
+        if out is None:
+            return Study(plan.problems, dispatch(Agenda(plan.problems), crew, progress), plan.notes)
+
+        from psgrun.output.folder import open_folder
+
+        with open_folder(plan, Path(out), resume, protect) as folder:
+            agenda = Agenda(plan.problems, folder.recall, folder.record)
+            study = Study(plan.problems, dispatch(agenda, crew, progress), plan.notes)
+            folder.finish(study, study.rows)
+            study.notes += tuple(folder.notes)
+            study.resumed = len(study) - agenda.solved
+            return study
+
+
+def _check_options(out: Any, jobs: Any, resume: bool, cluster: Any) -> None:
+    if jobs is not None and (not isinstance(jobs, Integral) or int(jobs) < 1):
+        raise InputError(f"jobs is a whole number from 1, or None for all cores, not {jobs!r}")
+    if resume and out is None:
+        raise InputError("resume needs out, the folder of the run to continue")
+    if cluster is not None and not (isinstance(cluster, str) and cluster.strip()):
+        raise InputError(f"cluster is a Dask scheduler's address, not {cluster!r}")
+
+
+def _crew(jobs: int | None, cluster: str | None) -> Crew:
+    if cluster is None:
+        return LocalCrew(jobs)
+    from psgrun.schedule.cluster import ClusterCrew
+
+    return ClusterCrew(cluster)
+
+
+class Study(Sequence[Result]):
+    """The results in the statement's order. Index it by position or by a problem's name."""
+
+    def __init__(
+        self, problems: Sequence[Problem], results: Sequence[Result], notes: tuple[str, ...]
+    ) -> None:
+        self.notes = notes  # on the data and the folder; each Result has its own
+        self.resumed = 0  # how many results an earlier run supplied
+        self._problems = problems
+        self._results = tuple(results)
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether every problem is optimal, feasible or calculated."""
+        return all(result.status.succeeded for result in self)
+
+    def summary(self) -> pd.DataFrame:
+        """A row per problem: its status, objective, cycle names' values and functions."""
+        return summary_table(self.rows).frame()
+
+    def points(self) -> pd.DataFrame:
+        """A row per problem that has a point, and a column per variable."""
+        return points_table(self).frame()
+
+    def cross_validation(self) -> pd.DataFrame:
+        """Per function and setting, the in-sample and held-out means and standard errors."""
+        return scores_table(scores_of(self.rows)).frame()
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return rows_of(self._problems, self._results)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Result]:
+        return {result.name: result for result in self}
+
+    @overload
+    def __getitem__(self, key: int | str) -> Result: ...
+    @overload
+    def __getitem__(self, key: slice) -> Sequence[Result]: ...
+    def __getitem__(self, key: int | str | slice) -> Result | Sequence[Result]:
+        return self._by_name[key.lower()] if isinstance(key, str) else self._results[key]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled study holds its results and tables, and none of the data."""
+        return {**self.__dict__, "rows": self.rows, "_problems": ()}
+
+    def __repr__(self) -> str:
+        from psgrun.output.terminal import study_text
+
+        return study_text(self.rows)
+
+    def _repr_html_(self) -> str:
+        from psgrun.output.report.page import notebook_html
+
+        return notebook_html(self.rows)
