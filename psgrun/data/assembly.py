@@ -16,6 +16,7 @@ from psgrun.data.spelling import is_gap
 from psgrun.data.table import Form, Table
 
 _SPECIAL = (BENCHMARK, PROBABILITY)
+_NO_LABEL = re.compile(r"|nan|NaT|<NA>|#N/A|#.*[!?]")
 _SUMMARY = re.compile(
     r"(grand |sub ?)?(totals?|totale|sum|summe|gesamt|average|avg|mean)( .*|:)?", re.IGNORECASE
 )
@@ -128,8 +129,9 @@ def _require_labels(column: Column) -> None:
     """Every row must say which group it is in. 'NA' may be a group; '#N/A' is none."""
     cells = column.cells()
     if cells.dtype.kind in "UO":
-        gaps = [c for c in set(cells.tolist()) if not c or (is_gap(c) and c[0] in "#<n")]
-        missing = np.isin(cells, [gap for gap in gaps if gap not in ("none", "na", "nd", "nv")])
+        missing = np.isin(
+            cells, [cell for cell in set(cells.tolist()) if _NO_LABEL.fullmatch(cell)]
+        )
     else:
         missing = cells != cells
     for row in np.flatnonzero(missing)[:1].tolist():

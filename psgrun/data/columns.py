@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain, islice
-from math import isinf, nan
+from math import isinf
 from numbers import Real
 from typing import Any
 
@@ -40,10 +40,9 @@ class Column:
                 self.first_unread = self.first_unread or (start, cell_text(piece[0]))
             self._pieces.append(piece if piece.dtype != object else _texts(piece))
             return None
-        is_text = piece.dtype == object
-        numbers = _read(piece, spelling) if is_text else piece.astype(float, copy=False)
+        numbers = piece if piece.dtype.kind in "fiub" else _read(piece, spelling)
         finite = np.isfinite(numbers)
-        self.has_numbers |= not is_text or bool(finite.any())
+        self.has_numbers |= piece.dtype != object or bool(finite.any())
         if not finite.all():
             self.first_unread = self.first_unread or _first(np.isnan(numbers), piece, start)
             self._first_infinite = self._first_infinite or _first(np.isinf(numbers), piece, start)
@@ -99,7 +98,10 @@ def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
         fault = f"holds {shown(cell)}, which cannot be read as a number"
         hint = f"Write plain numbers, without units. {LABEL_HINT}"
         if row == 0 and source.header_line and not is_amount(cell):
-            hint = f"The header is line {source.header_line}, and only data may follow it. {hint}"
+            hint = (
+                f"The header is line {source.header_line}, and only data may follow it: "
+                f"delete a row of units, and put a blank line below a title. {LABEL_HINT}"
+            )
     return source.row_error(row, f"{column} {fault}", hint)
 
 
@@ -121,8 +123,6 @@ def _read(cells: np.ndarray, spelling: Spelling) -> Floats:
 def _number(cell: object, spelling: Spelling) -> float:
     if isinstance(cell, str):
         return spelling.number(cell)
-    if isinstance(cell, bool):
-        return nan
     try:
         return float(cell) if isinstance(cell, Real) else Spelling().number(str(cell))
     except OverflowError:

@@ -23,7 +23,7 @@ from psgrun.data.spelling import Spelling, is_doubtful, is_number
 from psgrun.data.table import Form, Table
 
 MAX_LINE = 50_000_000  # characters
-BLOCK_SIZE = 1 << 20  # characters; small enough to stay in the processor's cache
+BLOCK_SIZE = 1 << 21  # characters
 _THREADS = min(os.cpu_count() or 1, 4)
 _NOT_UTF8 = "the file's encoding is not UTF-8"
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in Excel: 'CSV UTF-8')."
@@ -58,14 +58,15 @@ def _read(path: Path, form: Form, evidence: list[str]) -> tuple[Table, Spelling]
         table = form.table(column_names(dialect.header.cells, source), source)
         spelling = _spelling(dialect, table, evidence)
         start = dialect.rows[dialect.header.index].last_line
-        size = BLOCK_SIZE * min(1 + len(table.columns) // 64, 16)  # pandas pays by the column
+        # pandas pays for each column of each block, so a wide table gets larger ones.
+        size = BLOCK_SIZE * min(1 + len(table.columns) // 128, 4)
         blocks = _blocks(file, "".join(head[start:]), start + 1, size, source)
         parser = _Parser(source, table.columns, dialect.separator, spelling.mark)
         block_count = path.stat().st_size / size
         for lines, pieces, rest in _in_order(parser.parse, blocks):
             if lines:
                 if not table.size and block_count > 1:
-                    table.reserve(int(len(lines) * block_count * 1.02))
+                    table.reserve(int(len(lines) * block_count * 1.05))
                 source.lines.append(lines)
                 table.add(pieces, spelling, rest)
     return table, spelling
@@ -127,6 +128,9 @@ def _in_order(parse: Callable[[Block], Chunk], blocks: Iterator[Block]) -> Itera
     if len(first) < 2:
         yield from map(parse, first)
         return
+    # Once it has freed this much at a time, glibc keeps the parser's buffers from block to block.
+    # Otherwise it returns them to the system each time, and page faults take a third of the time.
+    np.empty(30 << 20, np.uint8)
     with ThreadPoolExecutor(_THREADS) as pool:
         pending: deque[Future[Chunk]] = deque()
         for block in chain(first, blocks):
@@ -149,7 +153,10 @@ class _Parser:
 
     def _regular(self, first_line: int, line_count: int, text: bytes) -> Chunk | None:
         """The block's cells, if each row is one line and has a cell for every column."""
-        if b"\0" in text:
+        # pandas pads short rows to the first one's width, which could take any amount of memory.
+        first = text[: text.find(b"\n", len(text) - len(text.lstrip()))]
+        fields = first.split(None if self.separator == BLANKS else self.separator.encode())
+        if b"\0" in text or len(fields) * line_count > 4 * len(text):
             return None
         as_written = {column.position: object for column in self.columns if column.verbatim}
         try:
@@ -160,7 +167,7 @@ class _Parser:
                 dtype=object if self.separator == self.mark else as_written or None,
                 header=None,
                 na_filter=False,
-                skipinitialspace=self.separator != BLANKS,
+                skipinitialspace=self.separator != BLANKS and b'"' in text,
                 low_memory=False,
                 engine="c",
             )
@@ -179,9 +186,9 @@ class _Parser:
             if dtype.kind not in "fiu" or position >= width or self.columns[position].is_label
         ]
         pieces = {position: _piece(frame.pop(position)) for position in odd}
-        if any(any(map(_filled, pieces.pop(extra))) for extra in odd if extra >= width):
+        if any(any(map(_filled, set(pieces.pop(extra)))) for extra in odd if extra >= width):
             return None
-        if width - 1 in pieces and not all(map(_filled, pieces[width - 1].tolist())):
+        if width - 1 in pieces and not all(map(_filled, set(pieces[width - 1].tolist()))):
             return None
         rest = frame.to_numpy(float).T
         return Chunk(lines, pieces, rest) if np.isfinite(rest).all() else None

@@ -60,8 +60,10 @@ def find_dialect(lines: Sequence[str], source: Source, triplets: bool) -> Dialec
         return tried[separator]
 
     def fits(separator: str) -> bool:
-        header = under(separator).header
-        return header.width == 3 if triplets else header.fits and header.width > 1
+        header, rows = under(separator).header, under(separator).rows
+        if triplets:
+            return header.width == 3
+        return header.fits and (header.width > 1 or rows[-1].text.endswith(separator))
 
     present = [separator for separator in _SEPARATORS if separator in text]
     for separator in present:

@@ -95,7 +95,7 @@ def as_array(given: Any, source: Source) -> np.ndarray:
 
 
 def array_cells(cells: np.ndarray) -> np.ndarray:
-    return cells if cells.dtype.kind in "fiubMmO" else cells.astype(object)
+    return cells if cells.dtype.kind in "fiubcMmO" else cells.astype(object)
 
 
 def series_cells(series: pd.Series) -> np.ndarray:

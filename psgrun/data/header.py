@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from psgrun.data.names import RESERVED, column_name, repeated
+from psgrun.data.names import COMPONENT, LABEL_NAMES, RESERVED, column_name, repeated
 from psgrun.data.source import Source, listed
 from psgrun.data.spelling import is_amount, is_gap, is_number
 from psgrun.errors import InputError
 
 HEAD_ROWS = 100
 
+_WORD = re.compile(r"\b[^\W\d_]{4,}\b")
 _UNIT = re.compile(
     r"[(\[].*|.*%.*|\W+|in .*|units?|usd|eur|gbp|chf|jpy|bps?|pct|percent|[kcm]?[gm]|lbs?|ft"
     r"|(?:day|month|year)s",
@@ -92,7 +93,7 @@ def width_error(source: Source, line: int, cells: Sequence[str], names: list[str
         f"the row is long: it has {len(trimmed(cells))} fields for {len(names)} columns, "
         f"the last of which is {listed(names[-1:])}",
         line,
-        "Name every column, and put quotes around a cell that holds the separator.",
+        'Name every column, and put quotes around a cell that holds the separator, such as "0,5".',
     )
 
 
@@ -132,6 +133,8 @@ def _has_reserved(cells: Sequence[str]) -> bool:
 
 def _is_data(rows: Sequence[Row], index: int, width: int, numeric: set[int]) -> bool:
     cells = rows[index].cells
+    if index and 1 < len(cells) != width and all(map(is_number, cells)):
+        return True
     values = [cell for i, cell in enumerate(cells) if i in numeric and cell]
     if len(cells) < width or not values or not all(map(_is_value, values)):
         return False
@@ -151,17 +154,17 @@ def _as_names(row: Row, data: Row, width: int, separator: str) -> list[str]:
     """The row as a header for `data`, if it can be one."""
     cells = row.cells
     if separator == " " and len(cells) > width and '"' not in row.text:
-        cells = re.split(r"\s*\t\s*| {2,}", row.text.strip())  # aligned names that hold spaces
-    has_row_names = data.text.startswith('"') and not data.text.endswith('"')
-    if len(cells) == width - 1 and (has_row_names or not _is_value(data.cells[0])):
-        quoted_alike = row.text.startswith('"') or not has_row_names
-        if cells[0] and width > 2 - has_row_names and quoted_alike and not _has_id(cells):
-            cells = ["", *cells]  # R names no column of row names
+        aligned = re.split(r"\s*\t\s*| {2,}", row.text)  # names that hold single spaces
+        cells = aligned if len(aligned) > 1 else cells
+    # R quotes its names, and gives none to the column of row names.
+    is_from_r = row.text.startswith('"') and data.text.startswith('"') and data.text[-1] != '"'
+    if is_from_r and len(cells) == width - 1 and not _has_id(cells):
+        cells = ["", *cells]
     return cells if len(cells) == width else []
 
 
 def _has_id(cells: Sequence[str]) -> bool:
-    return column_name(cells[0]) in ("id", "date", "component_name")
+    return column_name(cells[0]) in (*LABEL_NAMES, COMPONENT)
 
 
 def _names_below(rows: Sequence[Row], index: int, start: int) -> bool:
@@ -185,17 +188,23 @@ def _is_title(upper: Row, lower: Row, separator: str) -> bool:
     if len(upper.cells) == 1:
         is_prose = " " in upper.cells[0]
     else:
-        is_prose = separator == " " or (f"{separator} " in upper.text and " " not in lower.text)
-    return is_apart or is_groups or is_prose or len(upper.cells) < len(lower.cells)
+        spaced = f"{separator} "
+        is_spaced = separator == " " or (spaced in upper.text and spaced not in lower.text)
+        is_prose = is_spaced and bool(_WORD.search(upper.text))
+    has_number = any(map(is_number, upper.cells))
+    return is_apart or is_groups or is_prose or has_number or len(upper.cells) < len(lower.cells)
 
 
 def _above_triplets(rows: Sequence[Row]) -> Header:
-    """The last row above the first that starts with an index and is no title."""
+    """The last row above the first that looks like an entry, sound or not."""
 
-    def is_entry(cells: list[str]) -> bool:
-        return 2 * sum(map(_is_value, cells)) > len(cells) > 1
+    def is_entry(index: int, cells: list[str]) -> bool:
+        numbers = sum(map(is_number, cells))
+        if index and rows[index].line == rows[index - 1].line + 1 and len(cells) <= 3:
+            return bool(numbers)
+        return 2 * sum(map(_is_value, cells)) > len(cells) > 1 and not _has_reserved(cells)
 
-    start = next((i for i, row in enumerate(rows) if is_entry(row.cells)), len(rows))
+    start = next((i for i, row in enumerate(rows) if is_entry(i, row.cells)), len(rows))
     width = len(rows[start].cells) if start < len(rows) else 0
     if start and re.fullmatch(r"row col(umn)? val(ue)?", " ".join(rows[start - 1].cells).lower()):
         start -= 1  # these are not the matrix's columns

@@ -1,9 +1,10 @@
 """Matrices from files and from memory, and the checks between the matrices of a problem."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from psgrun.data.pmatrix import entries_grid
 from psgrun.data.source import Source, shown
 from psgrun.data.table import Form
 from psgrun.errors import InputError
+
+_NUMBER = re.compile(r"\d+")
 
 
 def read_matrix(
@@ -98,36 +101,31 @@ def compare_columns(matrices: Iterable[Matrix]) -> list[str]:
         kinds.setdefault(frozenset(matrix.columns), matrix)
     notes = []
     for (ours, first), (theirs, second) in combinations(list(kinds.items())[:50], 2):
-        only_ours, only_theirs = sorted(ours - theirs), sorted(theirs - ours)
-        if len(only_ours) * len(only_theirs) <= 10_000:
+        only_ours, only_theirs = ours - theirs, theirs - ours
+        if len(only_ours) * len(only_theirs) <= 400:
             notes += [
                 f"{first.name} has column {shown(one)} and {second.name} has {shown(two)}: "
                 "they are two variables; is one a typo?"
-                for one in only_ours
-                for two in only_theirs
-                if _is_near_miss(one, two, bool(ours & theirs))
+                for one, two in product(sorted(only_ours), sorted(only_theirs))
+                if _is_near_miss(one, two, share_others=len(only_ours) < len(ours))
             ]
     return notes[:10]
 
 
 def _is_near_miss(one: str, two: str, share_others: bool) -> bool:
     """Whether a slip turns one name into the other. Numbered names (x1, x2) differ on purpose."""
-    one, two = sorted((_letters(one), _letters(two)), key=len)
-    if one == two:
-        return bool(one)
-    if len(two) < (3 if share_others else 4) or _digits(one) != _digits(two):
+    if _NUMBER.findall(one) != _NUMBER.findall(two):
         return False
-    start = next((i for i, (a, b) in enumerate(zip(one, two, strict=False)) if a != b), len(one))
+    one, two = sorted((_letters(one), _letters(two)), key=len)
+    if one == two or len(two) < (3 if share_others else 4):
+        return one == two != ""
+    start = next(i for i in range(len(two)) if one[i : i + 1] != two[i])
     one, two = one[start:], two[start:]
     is_swap = one[:2] == two[1::-1] and one[2:] == two[2:]
     is_change = share_others and one[1:] == two[1:]
-    return one == two[1:] or is_swap or is_change or (not one and two == "es")
+    return one == two[1:] or is_swap or is_change or (one, two) in (("", "es"), ("y", "ies"))
 
 
 def _letters(name: str) -> str:
-    """The name without accents, spaces and signs."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFD", name)))
-
-
-def _digits(name: str) -> str:
-    return "".join(filter(str.isdigit, name))
+    """The name without accents, digits, spaces and signs."""
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFD", name)))

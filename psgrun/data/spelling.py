@@ -40,19 +40,24 @@ _MONEY = (
     r"|dkk|pln|czk|huf|rub|brl|mxn|zar|btc|kr\.?|rs\.?|fr\.|zł|kč|円|元)"
 )
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz]|[ap]m\b|[qhw][0-9])"
+_DATE_OR_CODE = re.compile(
+    r"#\d+|\d+(?:[-:]\d.*|/\d+/\d.*|/\d{4})|\d{1,4}\. ?\d\d?\. ?\d{2,4}\b.*|\d{4}[/_ ]\d\d\b.*"
+)
 _AMOUNT = re.compile(
-    rf"""[-+(<>=~≈≤≥±'"%\ ]*+(?:{_MONEY}[-+(\ ]*+)?
-    (?![0-9]{{1,4}}\.[0-9]{{1,2}}\.[0-9]{{2,4}}\.?$|[0-9]{{4}}[_ ][0-9]{{2}}\b)
-    [.,]?[0-9](?:[0-9.,'_\u066b\u066c\u00b7]|\ [0-9])*+(?:e[-+]?[0-9]+)?
-    (?:\ ?(?:{_MONEY}|[kmbx]|mm|[mb]n|bps?|pct|[kmc][gm]|°[cf]?)|\ (?!{_MONTH})[^\W\d]+\.?)?
-    [-+)%‰*'"\ ]*+|[-+]?[0-9]\ ?[/\u2044]\ ?[0-9]|.*[0-9]\ ?[x\u00d7*]\ ?10\^?[-+]?[0-9]+""",
+    rf"""[\W_]*+\d[\W\d_]*+ (?:(?:e|x\ ?10)[\W\d]*+)?           # no letters but an exponent's
+    | [\W_]*+\d++[.,]\d++\ ?(?!{_MONTH})[^\W\d]\D*+\d?          # decimals, then anything
+    | [-+(\ ]*+{_MONEY}[\W\d]*\d.{{0,3}}
+    | [\W_]*+\d[\d.,'\ ]*?
+      (?:\ ?(?:{_MONEY}|[kmbx]|mm|[mb]n|bps?|pct|[kmc][gm]|°[cf])|\ (?!{_MONTH})[^\W\d]+)\W*+
+    | [\w.]++\([-+'"]*+\d++\.\d.*\)                             # np.float64(1.5)
+    """,
     re.VERBOSE | re.IGNORECASE,
 )
 
 # These look at a whole column at once, as lines of one text.
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE \n]")
 _MAYBE_NUMBER = re.compile(
-    r"^(?![0-9]++[-/:][0-9])(?:[\W\d_]|(?<=[\d.,])[eEdD])*+$|^\W*+(?i:inf)", re.MULTILINE
+    r"^(?![0-9]++[-/:][0-9])(?:[^a-zA-Z\n]|(?<=[0-9.,])[eEdD])++$|(?i:inf)", re.MULTILINE
 )
 
 
@@ -87,7 +92,7 @@ class Spelling:
         """`number` of each cell, with short cuts for columns of one kind."""
         text = "\n".join(cells)
         if text.count("\n") == len(cells) - 1:
-            plain = text.replace("%", "e-2").replace("\u2212", "-")
+            plain = text.replace("%", "e-2 ").replace("\u2212", "-")
             if self.mark == ",":
                 plain = plain.replace(".", "?").replace(",", ".")
             if not _NOT_PLAIN.search(plain):
@@ -144,7 +149,8 @@ def is_gap(cell: str) -> bool:
 
 def is_amount(cell: str) -> bool:
     """Whether the cell is meant as a number, be it readable or not."""
-    return len(cell) < 100 and bool(_AMOUNT.fullmatch(_tidy(cell)))
+    text = unicodedata.normalize("NFKC", _tidy(cell))
+    return len(text) < 100 and bool(_AMOUNT.fullmatch(text)) and not _DATE_OR_CODE.fullmatch(text)
 
 
 def _tidy(cell: str) -> str:
