@@ -23,8 +23,8 @@ from psgrun.data.spelling import Spelling, is_doubtful, is_number
 from psgrun.data.table import Form, Table
 
 MAX_LINE = 50_000_000  # characters
-BLOCK_SIZE = 1 << 21  # characters
-_THREADS = min(os.cpu_count() or 1, 4)
+BLOCK_SIZE = 1 << 20  # characters
+_IN_FLIGHT = 1 << 23  # characters being parsed at once; pandas needs ten times as many bytes
 _NOT_UTF8 = "the file's encoding is not UTF-8"
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in Excel: 'CSV UTF-8')."
 
@@ -59,11 +59,12 @@ def _read(path: Path, form: Form, evidence: list[str]) -> tuple[Table, Spelling]
         spelling = _spelling(dialect, table, evidence)
         start = dialect.rows[dialect.header.index].last_line
         # pandas pays for each column of each block, so a wide table gets larger ones.
-        size = BLOCK_SIZE * min(1 + len(table.columns) // 128, 4)
+        size = BLOCK_SIZE * min(1 + len(table.columns) // 32, 4)
         blocks = _blocks(file, "".join(head[start:]), start + 1, size, source)
         parser = _Parser(source, table.columns, dialect.separator, spelling.mark)
         block_count = path.stat().st_size / size
-        for lines, pieces, rest in _in_order(parser.parse, blocks):
+        threads = min(os.cpu_count() or 1, 4, _IN_FLIGHT // size)
+        for lines, pieces, rest in _in_order(parser.parse, blocks, threads):
             if lines:
                 if not table.size and block_count > 1:
                     table.reserve(int(len(lines) * block_count * 1.05))
@@ -122,7 +123,9 @@ def _blocks(file: TextIO, text: str, line: int, size: int, source: Source) -> It
         text, line = "", line + count
 
 
-def _in_order(parse: Callable[[Block], Chunk], blocks: Iterator[Block]) -> Iterator[Chunk]:
+def _in_order(
+    parse: Callable[[Block], Chunk], blocks: Iterator[Block], threads: int
+) -> Iterator[Chunk]:
     """`map`, on a few threads if there are several blocks: pandas parses without the GIL."""
     first = list(islice(blocks, 2))
     if len(first) < 2:
@@ -131,11 +134,11 @@ def _in_order(parse: Callable[[Block], Chunk], blocks: Iterator[Block]) -> Itera
     # Once it has freed this much at a time, glibc keeps the parser's buffers from block to block.
     # Otherwise it returns them to the system each time, and page faults take a third of the time.
     np.empty(30 << 20, np.uint8)
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Chunk]] = deque()
         for block in chain(first, blocks):
             pending.append(pool.submit(parse, block))
-            if len(pending) > _THREADS:
+            if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

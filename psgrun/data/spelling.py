@@ -56,9 +56,7 @@ _AMOUNT = re.compile(
 
 # These look at a whole column at once, as lines of one text.
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE \n]")
-_MAYBE_NUMBER = re.compile(
-    r"^(?![0-9]++[-/:][0-9])(?:[^a-zA-Z\n]|(?<=[0-9.,])[eEdD])++$|(?i:inf)", re.MULTILINE
-)
+_MAYBE_NUMBER = re.compile(r"\n(?![0-9]++[-/:][0-9])(?:[^a-zA-Z\n]|(?<=[0-9.,])[eEdD])++(?=\n)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +98,11 @@ class Spelling:
                     return np.array(plain.split("\n"), float)
                 except ValueError:
                     pass
-            if text.isascii() and not _MAYBE_NUMBER.search(text):
+            if (
+                text.isascii()
+                and "inf" not in text.lower()
+                and not _MAYBE_NUMBER.search(f"\n{text}\n")
+            ):
                 return np.full(len(cells), nan)
         return np.array([self.number(cell) for cell in cells], float)
 
