@@ -208,4 +208,6 @@ def _above_triplets(rows: Sequence[Row]) -> Header:
     width = len(rows[start].cells) if start < len(rows) else 0
     if start and re.fullmatch(r"row col(umn)? val(ue)?", " ".join(rows[start - 1].cells).lower()):
         start -= 1  # these are not the matrix's columns
+    elif start > 1 and all(map(_UNIT.fullmatch, filter(None, rows[start - 1].cells))):
+        start -= 1  # a row of units, to be refused as an entry
     return Header(start - 1, rows[start - 1].cells if start else [], width)

@@ -13,13 +13,13 @@ import pandas as pd
 from scipy import sparse
 
 from psgrun.data.assembly import grid_matrix, matrix_form, table_matrix
-from psgrun.data.formats import is_parquet, read_parquet, read_table
 from psgrun.data.frames import array_grid, frame_grid
 from psgrun.data.names import clean_name, column_name
 from psgrun.data.objects import Matrix
 from psgrun.data.pmatrix import entries_grid
 from psgrun.data.source import Source, shown
 from psgrun.data.table import Form
+from psgrun.data.tables import is_parquet, read_parquet, read_table
 from psgrun.errors import InputError
 
 _NUMBER = re.compile(r"\d+")

@@ -10,13 +10,13 @@ import pandas as pd
 from psgrun.arrays import Floats
 from psgrun.data.assembly import refuse_summary_row
 from psgrun.data.columns import Column, cell_error
-from psgrun.data.formats import is_parquet, read_parquet, read_table
 from psgrun.data.frames import array_cells, as_array, frame_grid, series_cells
 from psgrun.data.names import COMPONENT, LABEL_NAMES, clean_name, unprintable
 from psgrun.data.objects import Point, Vector
 from psgrun.data.source import Source, listed, shown
 from psgrun.data.spelling import is_number
 from psgrun.data.table import Form, Table
+from psgrun.data.tables import is_parquet, read_parquet, read_table
 
 INFINITE_FROM = 1e20
 

@@ -157,6 +157,7 @@ def test_bad_entries(refusal, entry, words):
         ("1 1 2\n", "no header"),
         ("row column value\n1 1 2\n", "no header"),
         ("a b\nx y 2\n1 1 2\n", ":2: error"),
+        ("a b\nkg (m)\n1 1 2\n", ":2: error"),
         ("a b\n1\n1 1 2\n", ":2: error"),
         ("a scenario_probability\n1 1 1\n2 2 -1\n", "row 2: column 'scenario_probability'"),
     ],
