@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
 from psgrun.arrays import Floats
 from psgrun.data.objects import Matrix, Point
 from psgrun.errors import Span
@@ -32,6 +34,10 @@ class Constraint:
     lower: float | Floats
     upper: float | Floats
     span: Span
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.any(self.lower > -math.inf) or np.any(self.upper < math.inf))
 
 
 @dataclass(frozen=True)

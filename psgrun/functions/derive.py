@@ -37,6 +37,7 @@ class Measure:
     degree: float = 1  # multiplying losses and threshold by k multiplies the value by k ** degree
     rises: bool = False  # with every loss, so that it stays convex over `abs(..)`
     listed: bool = False  # needs every pair of `L(a) - L(b)` written out
+    moments: bool = False  # depends on the mean and the variance alone
     squares: bool = False
     discrete: bool = False
     tail: bool = False  # its parameter is the level of a tail
@@ -109,6 +110,7 @@ class _Form:
             check=self.check,
             variadic=self.combination.variadic,
             discrete=measure.discrete,
+            screened=not measure.moments or self.combination.listed,
             squares=measure.squares,
             centred=self.centred,
         )

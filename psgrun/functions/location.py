@@ -1,7 +1,7 @@
 """A point at which functions are evaluated."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import rows
 from psgrun.functions.distribution import Distribution, PairSums, Sample
-from psgrun.functions.record import Call, Extent, Pairs, Scenarios
+from psgrun.functions.record import Call, Extent, Pairs, Scenarios, Term
 
 _FACTORED_ROWS = 2000  # fewer rows are quicker to multiply out
 
@@ -126,3 +126,34 @@ def parts_of(scenarios: Scenarios) -> tuple[Any, ...]:
     """The folds or splines that the scenarios come from."""
     source = scenarios.source
     return (source.first, source.second) if isinstance(source, Pairs) else (source,)
+
+
+def with_sources(term: Term, change: Callable[[Any], Any]) -> Term:
+    """The term with each fold or spline of its scenarios changed."""
+
+    def changed(argument: Any) -> Any:
+        if not isinstance(argument, Scenarios):
+            return argument
+        source = argument.source
+        if isinstance(source, Pairs):
+            pairs = Pairs(change(source.first), change(source.second), source.sign)
+            return replace(argument, source=pairs)
+        return replace(argument, source=change(source))
+
+    return replace(
+        term, call=replace(term.call, arguments=tuple(map(changed, term.call.arguments)))
+    )
+
+
+def factored_matrices(calls: Sequence[Call]) -> set[Matrix]:
+    """The matrices whose factors the models of these calls rest on."""
+    squares = (call.arguments[0] for call in calls if call.function.squares)
+    return {part.matrix for s in squares for part in parts_of(s) if isinstance(part, Fold)}
+
+
+def splines_in(calls: Sequence[Call]) -> dict[Any, Call]:
+    """Each spline, with a call that uses it."""
+    arguments = ((a, call) for call in calls for a in call.arguments if isinstance(a, Scenarios))
+    return {
+        part: call for a, call in arguments for part in parts_of(a) if not isinstance(part, Fold)
+    }

@@ -122,5 +122,6 @@ FUNCTIONS = (
         model=_rockafellar_model,
         bends=absolute_bends,
         check=_check_mix,
+        screened=True,
     ),
 )

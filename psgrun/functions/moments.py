@@ -35,7 +35,12 @@ def _stochastic_norm_model(z: Loss, q: float, model: Model) -> Expression:
 
 
 MEAN = Measure(
-    "E Z", lambda z, _: z.mean(), lambda z, *_: z.mean(), curvature=Curvature.LINEAR, rises=True
+    "E Z",
+    lambda z, _: z.mean(),
+    lambda z, *_: z.mean(),
+    curvature=Curvature.LINEAR,
+    rises=True,
+    moments=True,
 )
 _PARTIAL = Measure(
     "E (Z - w)+", lambda z, w: z.hinge(w), lambda z, w, _: z.hinge(w), THRESHOLD, rises=True
@@ -61,18 +66,21 @@ _SQUARE = Measure(
     lambda z, _: z.mean_square(),
     lambda z, *_: cp.sum_squares(z.factor()),
     degree=2,
+    moments=True,
     squares=True,
 )
 _ROOT_SQUARE = Measure(
     "sqrt(E Z^2)",
     lambda z, _: math.sqrt(z.mean_square()),
     lambda z, *_: cp.norm(z.factor()),
+    moments=True,
     squares=True,
 )
 _STANDARD_RISK = Measure(
     "E Z + sqrt(E (Z - E Z)^2)",
     lambda z, _: z.mean() + math.sqrt(_centred(z).mean_square()),
     lambda z, *_: z.mean() + cp.norm(z.centred(z).factor()),
+    moments=True,
 )
 _QUANTILE_ERROR = Measure(
     "E [level Z+ + (1 - level) (-Z)+]",

@@ -121,6 +121,7 @@ class Function:
     variadic: bool = False  # the one slot takes a list, which is then no function set
     vector: bool = False  # gives a number per row
     discrete: bool = False  # not convex: its model needs integer variables
+    screened: bool = False  # its model works on the rows themselves, not on their moments
     squares: bool = False  # rises with the mean square of the loss, and depends on nothing else
     centred: bool = False  # of the loss less its mean
 

@@ -125,6 +125,7 @@ def _utility(name: str, parameter: Parameter | None, formula: str, *parts: Any) 
         model=model,
         bends=absolute_bends,
         check=check_pairs,
+        screened=True,
     )
 
 

@@ -1,0 +1,139 @@
+"""The `Model` that one call's function is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.data.fold import Fold
+from psgrun.functions import variables_of
+from psgrun.functions.record import Call, Pairs, Scenarios
+from psgrun.solve import choices
+from psgrun.solve.affine import FoldLoss, PairLoss, Rows
+from psgrun.solve.frame import Frame, Guess
+from psgrun.solve.losses import MatrixLoss, PieceLoss, thin
+from psgrun.solve.pieces import Drawdowns, Largest
+from psgrun.solve.program import Linear, Program
+from psgrun.solve.scaling import Scale
+from psgrun.solve.screening import Hinges, Maximum, Threshold
+from psgrun.solve.tangents import CuttingPlanes, SmoothSum
+from psgrun.solve.task import Task
+from psgrun.solve.templates import Port
+
+Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
+
+
+@dataclass(frozen=True, eq=False)
+class Approach:
+    """The choices that one attempt at a task is built on."""
+
+    scale: Scale
+    guess: Guess
+    most_rows: int = 2**62  # a matrix with more is sampled, which gives only a guess
+    cones_only: bool = False  # smooth sums as a cone per row
+    far_bounds: bool = False  # whether to keep bounds far beyond the variables' sizes
+    plan: choices.Plan | None = None  # for the functions that are not convex
+    elastic: bool = False  # constraints whose models are not the whole truth give way, at a cost
+
+
+@dataclass(eq=False)
+class CallModel:
+    task: Task
+    approach: Approach
+    program: Program
+    call: Call
+    ports: list[Port] = field(default_factory=list)
+    constraints: list[Any] = field(default_factory=list)
+    screens: list[Screen] = field(default_factory=list)
+    thresholds: dict[int, Threshold] = field(default_factory=dict)  # by their variable's id
+    is_exact: bool = True
+
+    def __post_init__(self) -> None:
+        task, scale, guess = self.task, self.approach.scale, self.approach.guess
+        self.size, self.unit = scale.of_call(task, self.call)
+        self.most_rows, self.cones_only = self.approach.most_rows, self.approach.cones_only
+        self.names = variables_of(self.call)
+        columns = task.variables.positions(self.names)
+        inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > 1e-9 * scale.columns
+        freedom = max(int(inside[columns].sum()), 1)
+        parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
+        self.frame = Frame(self.program, columns, *parts)
+
+    def port(self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]) -> Any:
+        self.ports.append(Port(cp.Variable(shape), bind))
+        return self.ports[-1].variable
+
+    def screened(self, screen: Screen) -> Any:
+        def bind(cost: float | None) -> Linear:
+            self.screens.append(screen)
+            return screen.bind(cost)
+
+        return self.port((), bind)
+
+    def rows(self, rows: Rows) -> Any:
+        return self.port(rows.slopes.shape[:-1], lambda _: self.frame.scaled(rows))
+
+    def sizes(self, columns: Sequence[str]) -> Floats:
+        return self.approach.scale.columns[self.task.variables.positions(columns)]
+
+    def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Any:
+        if slopes.ndim == 2 and slopes.shape[0] == 0:  # cvxpy has no empty variables
+            slopes, constant = np.zeros((1, len(columns))), 0.0
+        value = Linear(
+            self.task.variables.positions(columns), slopes * self.sizes(columns), constant
+        )
+        return self.port(slopes.shape[:-1], lambda _: value)
+
+    def require(self, constraint: Any) -> None:
+        self.constraints.append(constraint)
+
+    def overestimates(self) -> None:
+        self.is_exact = False
+
+    def _fold_loss(self, fold: Fold) -> FoldLoss:
+        places = None
+        if fold.columns != self.names:
+            place = {name: number for number, name in enumerate(self.names)}
+            places = np.array([place[name] for name in fold.columns], int)
+        return FoldLoss(fold, places, len(self.names), fold.matrix in self.task.variables.factored)
+
+    def loss(self, scenarios: Scenarios) -> MatrixLoss:
+        given: Any = scenarios.source
+        source: FoldLoss | PairLoss
+        if isinstance(given, Pairs):
+            source = PairLoss(*map(self._fold_loss, (given.first, given.second)), given.sign)
+        else:
+            source = self._fold_loss(given)
+        return MatrixLoss.of(self, source, -1.0 if scenarios.gain else 1.0)
+
+    def scores(self, scenarios: Scenarios) -> tuple[MatrixLoss, Floats]:
+        fold: Any = scenarios.source
+        loss = MatrixLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), -1.0)
+        labels = fold.benchmark()
+        if len(labels) > self.most_rows:
+            labels = labels[thin(loss.all_weights(), self.most_rows)[0]]
+        return loss, labels
+
+    def largest(self, losses: Sequence[Any]) -> PieceLoss:
+        if len(losses) == 1:
+            return losses[0]
+        parts = tuple(part for loss in losses for part in loss.all_pieces().parts)
+        return PieceLoss(self, lambda: Largest(parts), losses[0].all_weights)
+
+    def drawdowns(self, losses: Sequence[Any]) -> PieceLoss:
+        paths = [loss.all_pieces().parts[0] for loss in losses]
+        length = len(losses[0].all_weights())
+        p = np.full(length * len(paths), 1 / (length * len(paths)))
+        return PieceLoss(self, lambda: Drawdowns.of(paths, length), lambda: p)
+
+    def order_statistic(self, loss: PieceLoss, tail: float) -> Any:
+        assert self.approach.plan is not None
+        return choices.order_statistic(self, self.approach.plan, loss, tail)
+
+    def count(self) -> Any:
+        plan = self.approach.plan
+        assert plan is not None
+        return self.port((), lambda _: choices.count(self, plan))

@@ -1,0 +1,152 @@
+"""The two primitives that are not convex: an order statistic and a count of switches.
+
+A plan either makes their choices, which leaves a convex model, or leaves them to binaries.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psgrun.arrays import Flags, Floats
+from psgrun.functions import rows as fold_rows
+from psgrun.functions.counts import Switches
+from psgrun.functions.distribution import Sample
+from psgrun.functions.record import Call
+from psgrun.functions.tails import cvar_model
+from psgrun.solve.pieces import Largest
+from psgrun.solve.program import Linear, single
+from psgrun.solve.ranges import Ranges
+
+if TYPE_CHECKING:
+    from psgrun.solve.call_model import CallModel
+    from psgrun.solve.losses import PieceLoss
+
+_CHUNK_ROWS = 20_000
+
+
+class State(IntEnum):
+    OPEN = 0  # undecided: anywhere, and not charged
+    OFF = 1
+    ON = 2
+    LARGE = 3  # beyond a buy-in level
+
+
+class OpenRangeError(Exception):
+    """No big-M can be derived. The argument holds the variables that lack a bound."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    reference: Floats | None = None  # a point whose largest losses are given up
+    share: float = 0.0  # how much of each tail is given up; a CVaR bounds the rest
+    states: Mapping[Call, Any] = field(default_factory=dict)  # of each call's switches
+    ranges: Ranges | None = None  # given these, binaries choose, and `reference` is a start
+    only_bound: bool = False  # with ranges: an order statistic is just its lowest value
+    start: dict[int, float] = field(default_factory=dict)  # the binaries at the reference
+
+
+def states_at(switches: Switches, x: Floats) -> Any:
+    positions = switches.sign * x
+    paying = np.where(switches.before_end(positions), State.ON, State.LARGE)
+    return np.where(switches.beyond_start(positions), paying, State.OFF)
+
+
+def _given_up(losses: Floats, p: Floats, mass: float) -> Flags:
+    """The largest losses, as many as have no more than this probability."""
+    order = np.argsort(-losses, kind="stable")
+    chosen = np.zeros(len(p), bool)
+    chosen[order[np.cumsum(p[order]) <= mass * (1 + 1e-9)]] = True
+    return chosen
+
+
+def order_statistic(model: "CallModel", plan: Plan, loss: "PieceLoss", tail: float) -> Any:
+    if plan.ranges is not None:
+        return model.port((), lambda _: _with_binaries(model, plan, loss, tail))
+    p = loss.probability
+    if plan.reference is not None:
+        losses = loss.values(plan.reference[model.frame.columns])
+        p = np.where(_given_up(losses, p, plan.share * tail), 0, p)
+    left = 0.0 if plan.share == 1 else max(tail - (1 - p.sum()), 0.0)
+    return cvar_model(loss.reweighted(p / p.sum()), 1 - left / p.sum())
+
+
+def _with_binaries(model: "CallModel", plan: Plan, loss: "PieceLoss", tail: float) -> Linear:
+    """Z_j <= t + B_j y_j for every row, with the y_j of probability `tail` at most."""
+    frame, program, ranges, p = model.frame, model.program, plan.ranges, loss.probability
+    assert ranges is not None and isinstance(loss.pieces, Largest)
+
+    def highest(sign: float) -> Floats:
+        ends = []
+        for part in loss.pieces.parts:
+            for start in range(0, len(p), _CHUNK_ROWS):
+                rows = frame.scaled(part.rows(np.arange(start, min(start + _CHUNK_ROWS, len(p)))))
+                slopes = sign * fold_rows.dense(rows.slopes)
+                ends.append(ranges.highest(frame.columns, slopes) + sign * rows.constant)
+        return np.concatenate(ends).reshape(-1, len(p))
+
+    floor = Sample((-highest(-1.0)).max(axis=0), p).quantile(1 - tail)
+    if plan.only_bound:
+        return single(program.add_column(floor))
+    heights = highest(1.0) - floor
+    if not np.isfinite(heights).all():
+        raise OpenRangeError(frame.columns[np.isinf(ranges.upper - ranges.lower)[frame.columns]])
+    column = program.add_column(floor)
+    rows = np.flatnonzero((heights.max(axis=0) > 0) & (p > 0))
+    binaries = program.add_columns(len(rows), 0.0, 1.0, integer=True)
+    for part, height in zip(loss.pieces.parts, heights[:, rows], strict=True):
+        value = frame.scaled(part.rows(rows))
+        parts = [
+            (value.columns, value.slopes),
+            (np.array([column]), -np.ones((len(rows), 1))),
+            (binaries[:, None], -np.maximum(height, 0)[:, None]),
+        ]
+        program.add_rows(parts, -np.inf, -value.constant)
+    program.add_row(Linear(binaries, p[rows] / p.max()), -np.inf, tail / p.max() * (1 + 1e-12))
+    if plan.reference is not None:
+        chosen = _given_up(loss.values(plan.reference[frame.columns]), p, tail)
+        plan.start.update(zip(binaries.tolist(), chosen[rows].tolist(), strict=True))
+    return single(column)
+
+
+def count(model: "CallModel", plan: Plan) -> Linear:
+    assert model.call.function.switches is not None
+    switches = model.call.function.switches(model.call)
+    columns, steps = model.task.variables.positions(switches.columns), model.sizes(switches.columns)
+    start, end, cost = switches.start / steps, switches.end / steps, switches.cost / model.unit
+    position = columns[:, None], switches.sign[:, None]
+    if plan.ranges is None:
+        states = plan.states.get(model.call, np.full(len(cost), State.OPEN))
+        off, large = states == State.OFF, states == State.LARGE
+        held = off | large
+        bounds = np.where(large, end, -np.inf)[held], np.where(off, start, np.inf)[held]
+        model.program.add_rows([(position[0][held], position[1][held])], *bounds)
+        return Linear(np.zeros(0, int), np.zeros(0), cost @ (states == State.ON))
+    ends = switches.sign * np.array([plan.ranges.lower[columns], plan.ranges.upper[columns]])
+    low, high = ends.min(axis=0), ends.max(axis=0)
+    possible = (high > start) & (cost > 0)
+    buy_in = possible & (high >= end)
+    buy_in &= np.isfinite(end)
+    if (unbounded := (possible & np.isinf(high)) | (buy_in & np.isinf(low))).any():
+        raise OpenRangeError(columns[unbounded])
+    # position <= start + (high - start) (on + large), position >= low + (end - low) large
+    on = model.program.add_columns(len(cost), 0.0, possible, integer=True)
+    large = model.program.add_columns(len(cost), 0.0, buy_in, integer=True)
+    both = np.column_stack([on, large])
+    room = np.column_stack([start - high, (start - high) * buy_in])
+    for chosen, extra, lower, upper in (
+        (possible, (both, room), -np.inf, start[possible]),
+        (buy_in, (large[:, None], (low - end)[:, None]), low[buy_in], np.inf),
+    ):
+        parts = [(where[chosen], values[chosen]) for where, values in (position, extra)]
+        model.program.add_rows(parts, lower, upper)
+    model.program.add_rows([(both[buy_in], np.ones((buy_in.sum(), 2)))], -np.inf, 1.0)
+    if plan.reference is not None:
+        states = states_at(switches, plan.reference[columns])
+        plan.start.update(zip(on.tolist(), (possible & (states == State.ON)).tolist(), strict=True))
+        plan.start.update(
+            zip(large.tolist(), (buy_in & (states == State.LARGE)).tolist(), strict=True)
+        )
+    return Linear(on, cost)

@@ -1,0 +1,149 @@
+"""The optimum of a convex task: scale, screen and solve; then settle ties and recheck."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.result import Status
+from psgrun.solve import recheck, ties
+from psgrun.solve.call_model import Approach
+from psgrun.solve.descent import Descent, descend
+from psgrun.solve.frame import Guess
+from psgrun.solve.guessing import first_guess
+from psgrun.solve.integers import descend_with_integers
+from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.scaling import scale_for
+from psgrun.solve.solvers.answer import Stop
+from psgrun.solve.task import Outcome, Task
+
+_MOST_RESCALINGS = 3
+_OFF_SCALE = 1e4
+TIME_NOTE = "the time limit ended the search"
+
+
+def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
+    """Integer variables are allowed."""
+    approach = Approach(scale_for(task, task.sizes), first_guess(task))
+    best = Outcome(Status.FAILED, notes=("no solver gave a usable point",))
+    for changes, skipped_solvers in _attempts():
+        approach = replace(approach, **changes)
+        for rescalings_left in range(_MOST_RESCALINGS, -1, -1):
+            relaxation = Relaxation(task, approach)
+            run = descend_with_integers if task.integer.any() else descend
+            descent = run(relaxation, skipped_solvers)
+            outcome = _judge(relaxation, descent)
+            if descent.stop is Stop.LIMIT or descent.note:
+                return _better(task, outcome, best)
+            better_sizes = _better_sizes(relaxation, descent) if rescalings_left else None
+            if better_sizes is None:
+                break
+            best = _better(
+                task, best, replace(outcome, status=Status.FEASIBLE, bound=None), outcome
+            )
+            x = relaxation.point(descent.answer.w)
+            guess = approach.guess if approach.guess.roughness == np.inf else Guess(x, 1.0)
+            approach = replace(approach, scale=scale_for(task, better_sizes), guess=guess)
+        if outcome.status is Status.OPTIMAL and settle_ties and not task.integer.any():
+            return _settled(relaxation, descent, outcome)
+        if outcome.status is Status.UNBOUNDED:
+            return replace(outcome, runaway=_steepest_ray(relaxation, descent))
+        if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE):
+            return outcome
+        if outcome.status is Status.FEASIBLE and outcome.runaway is not None:
+            return outcome
+        best = _better(task, best, outcome)
+    return best
+
+
+def _attempts() -> Iterator[tuple[dict[str, bool], int]]:
+    """Changes to the approach, and how many of the suitable solvers to pass over."""
+    yield {}, 0
+    yield {"far_bounds": True, "cones_only": True}, 0
+    yield {}, 1
+    yield {}, 2
+
+
+def _judge(relaxation: Relaxation, descent: Descent) -> Outcome:
+    """What the solver's claim is worth on the raw data."""
+    task, answer = relaxation.task, descent.answer
+    notes = (descent.note,) if descent.note else (TIME_NOTE,) if descent.stop is Stop.LIMIT else ()
+    nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver)
+    if descent.stop is Stop.INFEASIBLE:
+        return replace(nothing, status=Status.INFEASIBLE)
+    if answer.w is None:
+        return nothing
+    if descent.stop is Stop.UNBOUNDED:
+        if relaxation.omits_bounds:
+            return nothing
+        far = task.at(relaxation.point(answer.w))
+        return replace(nothing, status=Status.UNBOUNDED, at=far, runaway=descent.runaway)
+    points = (task.at(relaxation.point(answer.w, snap)) for snap in (1e-12, 1e-9, 1e-7))
+    at = next((at for at in points if recheck.is_feasible(task, at)), None)
+    if at is None:
+        return nothing
+    found = replace(nothing, status=Status.FEASIBLE, at=at)
+    bound, noise = answer.bound * relaxation.unit, 1e-10 * relaxation.unit * relaxation.weight
+    proved = descent.stop is Stop.SOLVED and recheck.meets(task, at, bound, noise)
+    # A Newton model is no relaxation, so its optimum shows convergence but bounds nothing.
+    is_bound = np.isfinite(bound) and (task.integer.any() or not relaxation.sums)
+    if is_bound and (proved or bound < recheck.total(task.objective, at)):
+        found = replace(found, bound=bound)
+    if not proved:
+        return found
+    if descent.runaway is not None and _is_open(task, descent.runaway):
+        return replace(found, runaway=descent.runaway)
+    duals = {} if task.integer.any() else relaxation.duals(answer.row_duals)
+    return replace(found, status=Status.OPTIMAL, duals=duals)
+
+
+def _steepest_ray(relaxation: Relaxation, descent: Descent) -> Floats | None:
+    """With a small charge on the norm, only the variables that help go far."""
+    columns = np.arange(len(relaxation.steps))
+    charge = np.full(len(columns), 1e-5 * relaxation.weight)
+    relaxation.program.squares.append((columns, columns, charge))
+    found = descend(relaxation, rough=True, restrict=lambda form: form)
+    return found.answer.w[columns] if found.stop is Stop.SOLVED else descent.runaway
+
+
+def _is_open(task: Task, direction: Floats) -> bool:
+    moves = np.abs(direction) > 1e-3 * np.abs(direction).max()
+    return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
+
+
+def _better_sizes(relaxation: Relaxation, descent: Descent) -> Floats | None:
+    """The variables' sizes at the solution, if the scale was far from fitting them."""
+    task, w = relaxation.task, descent.answer.w
+    if w is None or descent.stop is not Stop.SOLVED or descent.runaway is not None:
+        return None
+    at = task.at(relaxation.point(w))
+    ratios = [recheck.magnitude(task.objective, at) / (relaxation.unit * relaxation.weight)]
+    for constraint in task.constraints:
+        if not constraint.terms[0].call.function.vector:
+            bound = min(abs(constraint.lower), abs(constraint.upper))
+            size = max(recheck.magnitude(constraint.terms, at), bound)
+            ratios.append(min(size / relaxation.units[constraint.name], 1.0))
+    largest = np.abs(at.x / relaxation.steps)[~task.integer].max(initial=0)
+    if largest < _OFF_SCALE and all(r == 0 or 1 / _OFF_SCALE < r < _OFF_SCALE for r in ratios):
+        return None
+    return np.maximum(np.abs(at.x), 1e-12 * relaxation.approach.scale.sizes)
+
+
+def _better(task: Task, first: Outcome, second: Outcome, judged: Outcome | None = None) -> Outcome:
+    """The better of two outcomes; the second counts only if it, or `judged`, has a good point."""
+    if not (judged or second).status.succeeded:
+        return first
+    if not first.status.succeeded:
+        return replace(second, notes=first.notes if first.notes == (TIME_NOTE,) else second.notes)
+    assert first.at is not None and second.at is not None
+    values = [recheck.total(task.objective, at) for at in (first.at, second.at)]
+    return first if values[0] <= values[1] else second
+
+
+def _settled(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Outcome:
+    w = ties.least_norm(relaxation, descent)
+    if w is None:
+        return outcome
+    moved = _judge(relaxation, replace(descent, answer=replace(descent.answer, w=w)))
+    return replace(moved if moved.status is Status.OPTIMAL else outcome, tied=True)

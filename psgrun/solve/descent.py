@@ -1,0 +1,127 @@
+"""Solve a relaxation, add what its solution lacks, and solve again until nothing is lacking."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.solve.newton import Newton, NoConvergenceError
+from psgrun.solve.polish import polished
+from psgrun.solve.program import Form, summed
+from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.solvers import continuous_solvers
+from psgrun.solve.solvers.answer import Answer, Limits, Solver, Stop
+
+# An unbounded relaxation is solved within a box instead. If the whole task still improves up to
+# the last of these radii, in scaled units, it is unbounded.
+RADII = (1e1, 1e4, 1e7)
+_MOST_ROUNDS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """How it ended. A limit or failure comes with the last point, whatever that is worth."""
+
+    stop: Stop
+    answer: Answer
+    form: Form
+    runaway: Floats | None = None  # a direction in which the objective keeps falling
+    note: str = ""  # why no other attempt can do better
+
+
+class Session:
+    """The first solver that answers, which then keeps its basis from one round to the next."""
+
+    def __init__(self, seconds_left: Callable[[], float], skipped: int = 0) -> None:
+        self.seconds_left, self.skipped = seconds_left, skipped
+        self.solver: Solver | None = None
+
+    def solve(self, form: Form) -> Answer:
+        answer = Answer(Stop.FAILED, "")
+        if self.solver is not None:
+            answer = self._ask(self.solver, form)
+        solvers = continuous_solvers(form) if answer.stop is Stop.FAILED else []
+        for make in solvers[min(self.skipped, len(solvers) - 1) :]:
+            self.solver = make()
+            answer = self._ask(self.solver, form)
+            if answer.stop is not Stop.FAILED:
+                break
+        return answer
+
+    def solve_afresh(self, form: Form) -> Answer:
+        """For a form that does not extend the last one."""
+        return Session(self.seconds_left, self.skipped).solve(form)
+
+    def _ask(self, solver: Solver, form: Form) -> Answer:
+        if not self.seconds_left():
+            return Answer(Stop.LIMIT, "")
+        answer = solver.solve(form, Limits(self.seconds_left()))
+        return (
+            polished(form, answer)
+            if answer.stop is Stop.SOLVED and not answer.is_vertex
+            else answer
+        )
+
+
+def boxed(form: Form, centre: Floats, radius: float) -> Form:
+    """The form with its first columns within a distance of the centre."""
+    lower, upper, first = form.lower.copy(), form.upper.copy(), slice(len(centre))
+    centre = np.clip(centre, lower[first], upper[first])
+    lower[first] = np.maximum(lower[first], centre - radius)
+    upper[first] = np.minimum(upper[first], centre + radius)
+    return replace(form, lower=lower, upper=upper)
+
+
+def descend(
+    relaxation: Relaxation,
+    skipped_solvers: int = 0,
+    rough: bool = False,
+    restrict: Callable[[Form], Form] | None = None,
+) -> Descent:
+    """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
+    session = Session(relaxation.task.seconds_left, skipped_solvers)
+    newton = None
+    if relaxation.sums:
+        newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)
+    centre = relaxation.approach.guess.x / relaxation.steps
+    radii, last = list(RADII), Answer(Stop.FAILED, "")
+    for _ in range(_MOST_ROUNDS):
+        form = relaxation.form(newton)
+        form = restrict(form) if restrict else form
+        answer = session.solve(form)
+        in_box = answer.stop is Stop.UNBOUNDED
+        while in_box and radii:
+            answer = session.solve_afresh(boxed(form, centre, radii[0]))
+            if answer.stop is not Stop.INFEASIBLE:
+                break
+            del radii[0]
+        if answer.stop is not Stop.SOLVED:
+            # Within the box, only a column that no row bounds yet can be what is unbounded.
+            stop = Stop.FAILED if answer.stop is Stop.UNBOUNDED else answer.stop
+            return Descent(stop, answer if stop is Stop.INFEASIBLE else last, form)
+        last = answer
+        try:
+            if relaxation.refine(answer.w, rough):
+                continue
+            if newton and newton.step(answer.w, answer.row_duals, rough):
+                if np.abs(answer.w[: len(centre)]).max() < 100 * RADII[-1]:
+                    continue
+                return Descent(Stop.UNBOUNDED, answer, form, answer.w[: len(centre)] - centre)
+        except NoConvergenceError:
+            break
+        if not in_box:
+            return Descent(Stop.SOLVED, answer, form, _drift(newton, len(centre)))
+        del radii[0]
+        if not radii:
+            return Descent(Stop.UNBOUNDED, answer, form, answer.w[: len(centre)] - centre)
+    return Descent(Stop.FAILED, last, form)
+
+
+def _drift(newton: Newton | None, count: int) -> Floats | None:
+    """The last Newton step, if it was long though it gained nothing: the optimum is at infinity."""
+    if newton is None or newton.stride < 0.5 or newton.decrement == 0:
+        return None
+    step, drift = summed(newton.direction), np.zeros(count)
+    drift[step.columns] = step.slopes
+    return drift

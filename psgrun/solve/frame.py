@@ -1,0 +1,39 @@
+"""How one call's data enter a program: in which columns and units, and around which guess."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psgrun.arrays import Floats, Indices
+from psgrun.solve.affine import Rows
+from psgrun.solve.program import Linear, Program
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    x: Floats
+    # How far it may be off, against the sampling error of the task's own rows. It affects the
+    # time alone, and is infinite for a point that is no guess at all.
+    roughness: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    program: Program
+    columns: Indices  # the call's variables, which are among the program's first columns
+    steps: Floats  # their scale
+    size: float  # the unit of the call's losses
+    guess: Floats  # of the call's variables, in the user's units
+    roughness: float
+    freedom: int  # how many of them the guess leaves between their bounds
+
+    def in_units_of(self, size: float) -> "Frame":
+        return replace(self, size=size)
+
+    def x(self, w: Floats) -> Floats:
+        return w[self.columns] * self.steps
+
+    def scaled(self, rows: Rows) -> Linear:
+        return Linear(
+            self.columns, rows.slopes * (self.steps / self.size), rows.constant / self.size
+        )

@@ -1,0 +1,113 @@
+"""A first guess for screening. It depends on the task alone, and only the time depends on it."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.data.fold import Fold
+from psgrun.functions.location import Variables, with_sources
+from psgrun.functions.record import Pairs, Scenarios, Term
+from psgrun.solve.call_model import Approach
+from psgrun.solve.choices import Plan
+from psgrun.solve.descent import descend
+from psgrun.solve.frame import Guess
+from psgrun.solve.relaxation import Relaxation, most_scenarios
+from psgrun.solve.scaling import scale_for
+from psgrun.solve.solvers.answer import Stop
+from psgrun.solve.task import Task
+
+_THINNING = 5  # each sample has this many times the rows of the one before
+_FEWEST_ROWS = 400
+
+
+def first_guess(task: Task, plan: Plan | None = None) -> Guess:
+    """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
+    rows = most_scenarios(task)
+    if rows <= _enough_for_all(task):
+        return Guess(task.origin)
+    # A heuristic's or an integer search's result may depend on the guess, so it sees no other rows.
+    whole = None if plan or task.integer.any() else _with_whole_matrices(task)
+    if whole is None:
+        return _from_sample(task, plan, rows)
+    parent, memo, key = whole
+    if key not in memo:
+        all_rows = most_scenarios(parent)
+        memo[key] = _improved(parent, None, _from_sample(parent, None, all_rows), all_rows)
+    # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
+    left_out = 1 - rows / most_scenarios(parent)
+    return replace(memo[key], roughness=memo[key].roughness * math.sqrt(max(left_out, 0.01)))
+
+
+def _enough_for_all(task: Task) -> int:
+    """Up to so many rows, the whole model is as quick as a guess and a band."""
+    return max(_FEWEST_ROWS, 3 * len(task.lower))
+
+
+def _from_sample(task: Task, plan: Plan | None, rows: int) -> Guess:
+    if rows <= _enough_for_all(task):
+        return Guess(task.origin)
+    fewer = max(rows // _THINNING, _enough_for_all(task) // 2)
+    guess = _improved(task, plan, _from_sample(task, plan, fewer), fewer)
+    return replace(guess, roughness=guess.roughness * math.sqrt(rows / fewer - 1))
+
+
+def _improved(task: Task, plan: Plan | None, guess: Guess, rows: int) -> Guess:
+    """The rough solution on so many rows. A sample may have none, which proves nothing."""
+    approach = Approach(scale_for(task), guess, rows, plan=plan, elastic=True)
+    relaxation = Relaxation(task, approach)
+    found = descend(relaxation, rough=True)
+    if found.stop is not Stop.SOLVED:
+        return replace(guess, roughness=min(guess.roughness, 3.0))
+    return Guess(found.answer.w[: len(task.lower)] * relaxation.steps, 1.0)
+
+
+def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashable] | None:
+    """The task with each large training fold made whole, where to keep its guess, and the key."""
+    widened: list[Fold] = []
+
+    def whole(fold: Fold) -> Fold:
+        if not fold.matrix.row_count / 2 <= fold.row_count + 1 <= fold.matrix.row_count:
+            return fold
+        widened.append(fold)
+        return Fold.whole(fold.matrix)
+
+    def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(with_sources(term, whole) for term in given)
+
+    objective = terms(task.objective)
+    constraints = tuple(replace(c, terms=terms(c.terms)) for c in task.constraints)
+    if not widened:
+        return None
+    variables = Variables(task.variables.names, task.variables.factored)
+    parent = replace(task, variables=variables, objective=objective, constraints=constraints)
+    sections = ((objective, 0, 0), *((c.terms, c.lower, c.upper) for c in constraints))
+    key = (
+        *(task.variables.names, task.lower.tobytes(), task.upper.tobytes()),
+        *(
+            (tuple(map(_term_key, t)), np.array(a).tobytes(), np.array(b).tobytes())
+            for t, a, b in sections
+        ),
+    )
+    return parent, widened[0].matrix.memo, key
+
+
+def _term_key(term: Term) -> Hashable:
+    call = term.call
+    return (
+        term.coefficient,
+        call.function.name,
+        call.function.formula,
+        repr(call.parameter),
+        *map(_key, call.arguments),
+    )
+
+
+def _key(argument: Any) -> Hashable:
+    if isinstance(argument, Scenarios):
+        return _key(argument.source), argument.gain, argument.absolute
+    if isinstance(argument, Pairs):
+        return _key(argument.first), _key(argument.second), argument.sign
+    return (argument.matrix, argument.label) if isinstance(argument, Fold) else argument

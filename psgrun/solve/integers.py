@@ -1,0 +1,103 @@
+"""A relaxation with integer columns: solved by a mixed-integer solver, and grown as usual.
+
+Each integer solution is fixed and its continuous part solved exactly. That gives a clean point,
+and the rows and tangents that the next round needs (outer approximation).
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.solve.cones import Kind
+from psgrun.solve.descent import RADII, Descent, boxed, descend
+from psgrun.solve.program import Form, Linear
+from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.solvers import integer_solvers, scip
+from psgrun.solve.solvers.answer import Answer, Limits, Stop
+
+_MOST_ROUNDS = 200
+
+
+def descend_with_integers(
+    relaxation: Relaxation,
+    skipped_solvers: int = 0,
+    nodes: int | None = None,
+    start: Floats | None = None,
+) -> Descent:
+    """`nodes` limits each search, and `start` is a feasible point of the first columns."""
+    loose = descend(relaxation, restrict=lambda form: form)
+    if loose.stop in (Stop.INFEASIBLE, Stop.LIMIT):
+        return replace(loose, answer=Answer(loose.stop, loose.answer.solver))
+    _add_cone_tangents(relaxation, loose.answer)
+    best, stop = Answer(Stop.FAILED, ""), Stop.FAILED
+    bound = loose.answer.bound if loose.stop is Stop.SOLVED else -np.inf
+    radii = list(RADII[1:]) if loose.stop is Stop.UNBOUNDED else []
+    for _ in range(_MOST_ROUNDS):
+        form = relaxation.form()
+        form = replace(form, cones=tuple(c for c in form.cones if c.kind is Kind.SECOND_ORDER))
+        if not integer_solvers(form):
+            return Descent(Stop.FAILED, best, form, note=scip.MISSING)
+        if radii:  # if the continuous problem is unbounded, so is this one, given any point
+            form = boxed(
+                replace(form, cost=0 * form.cost, hessian=None), 0 * relaxation.steps, radii[-1]
+            )
+        found = _search(form, Limits(relaxation.task.seconds_left(), nodes, start), skipped_solvers)
+        stop, bound = found.stop, max(bound, found.bound)
+        if stop is Stop.UNBOUNDED and _grow_in_box(relaxation, form):
+            continue
+        if found.w is None:
+            best = replace(best, solver=found.solver)
+            break
+        size = relaxation.program.row_count
+        fixed = descend(relaxation, restrict=partial(_fixed, np.round(found.w)))
+        if radii and fixed.stop is Stop.UNBOUNDED:
+            return replace(loose, answer=fixed.answer)
+        if fixed.stop is Stop.SOLVED and (best.w is None or fixed.answer.bound < best.bound):
+            best = replace(fixed.answer, solver=found.solver)
+        elif fixed.stop is Stop.LIMIT and best.w is None:
+            best = replace(found, bound=np.inf)
+        closed = best.w is not None and best.bound - bound <= 1e-9 * max(
+            relaxation.weight, abs(bound)
+        )
+        if closed or stop is Stop.LIMIT:
+            break
+        _add_cone_tangents(relaxation, fixed.answer)
+        padded = np.append(found.w, np.zeros(relaxation.program.column_count - len(found.w)))
+        if not relaxation.refine(padded, tangents=True) and size == relaxation.program.row_count:
+            break
+    if stop is Stop.UNBOUNDED or (stop is Stop.INFEASIBLE and best.w is not None):
+        stop = Stop.FAILED
+    return Descent(stop, replace(best, bound=bound), form)
+
+
+def _search(form: Form, limits: Limits, skipped: int) -> Answer:
+    solvers = integer_solvers(form)
+    for make in solvers[min(skipped, len(solvers) - 1) :]:
+        answer = make().solve(form, limits)
+        if answer.stop is not Stop.FAILED:
+            break
+    return answer
+
+
+def _grow_in_box(relaxation: Relaxation, form: Form) -> bool:
+    centre = relaxation.approach.guess.x / relaxation.steps
+    found = _search(boxed(form, centre, RADII[1]), Limits(relaxation.task.seconds_left()), 0)
+    return found.w is not None and relaxation.refine(found.w, tangents=True)
+
+
+def _fixed(w: Floats, form: Form) -> Form:
+    lower, upper, columns = form.lower.copy(), form.upper.copy(), np.flatnonzero(form.integer)
+    lower[columns] = upper[columns] = w[columns]
+    return replace(form, lower=lower, upper=upper)
+
+
+def _add_cone_tangents(relaxation: Relaxation, answer: Answer) -> None:
+    """No integer solver takes exponential or power cones, but each dual of one is a valid row."""
+    for cone in relaxation.program.cones if answer.column_duals is not None else ():
+        dual = answer.column_duals[cone.columns]
+        if cone.kind is not Kind.SECOND_ORDER and np.abs(dual).max() > 1e-10:
+            relaxation.program.add_row(
+                Linear(cone.columns, dual / np.abs(dual).max()), -np.inf, 0.0
+            )

@@ -1,0 +1,129 @@
+"""Functions that are convex only in their level sets: probabilities, bPOE, exponential utility.
+
+A bound on one is a bound on a stand-in. As an objective, it is lowered by minimizing the
+stand-in of its present value, until that value stops falling (Dinkelbach's method).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from psgrun.functions.location import At
+from psgrun.functions.record import Call, Curvature, Term
+from psgrun.problem import Constraint
+from psgrun.result import Status
+from psgrun.solve import recheck
+from psgrun.solve.task import Outcome, Task
+
+Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
+_MOST_ROUNDS = 60
+
+
+def _lone(terms: tuple[Term, ...]) -> Term | None:
+    return terms[0] if len(terms) == 1 and terms[0].call.function.level_set else None
+
+
+def _stand_in(call: Call, level: float) -> tuple[Call, float]:
+    assert call.function.level_set is not None
+    return call.function.level_set(call, level)
+
+
+def _slope(call: Call, level: float, at: At) -> float:
+    """How fast the stand-in's room under its limit grows with the level, at a fixed point."""
+
+    def room(level: float) -> float:
+        stand_in, limit = _stand_in(call, level)
+        return limit - at.value(stand_in)
+
+    step = 1e-7 * abs(level) or 1e-9
+    low = level - step if level else level
+    high = min(level + step, call.function.highest_bound, 1.0)
+    return (room(high) - room(low)) / (high - low)
+
+
+def solve_with_levels(task: Task, solve: Solve, settle_ties: bool = True) -> Outcome:
+    constraints, replaced = [], {}
+    for constraint in task.constraints:
+        term = _lone(constraint.terms)
+        if term is None:
+            constraints.append(constraint)
+            continue
+        bound = constraint.upper if constraint.upper < math.inf else constraint.lower
+        level = float(bound) / term.coefficient
+        call, limit = _stand_in(term.call, level)
+        if limit == -math.inf:
+            return Outcome(Status.INFEASIBLE)
+        if limit < math.inf and level != 1:  # no probability exceeds 1
+            constraints.append(
+                Constraint(constraint.name, (Term(1.0, call),), -math.inf, limit, constraint.span)
+            )
+            replaced[constraint.name] = term, level
+    plain = replace(task, constraints=tuple(constraints))
+    term = _lone(task.objective)
+    outcome = _lower(plain, term, solve, settle_ties) if term else solve(plain, settle_ties)
+    if not (replaced and outcome.status.succeeded and outcome.at):
+        return outcome
+    duals = dict(outcome.duals)
+    for name in replaced.keys() & duals.keys():
+        term, level = replaced[name]
+        duals[name] = (
+            duals[name] and duals[name] * _slope(term.call, level, outcome.at) / term.coefficient
+        )
+    return replace(outcome, duals=duals)
+
+
+def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
+    call = term.call
+
+    def at_level(level: float, settle: bool) -> Outcome:
+        return solve(replace(task, objective=(Term(1.0, _stand_in(call, level)[0]),)), settle)
+
+    if call.function.curvature is Curvature.CONCAVE:  # one stand-in serves every level
+        found = at_level(-1.0, settle_ties)
+        return _finished(found, term, found.at.value(call) if found.at else 0.0)
+    level, best, lowest = 0.5, None, math.inf
+    for _ in range(_MOST_ROUNDS):
+        found = at_level(level, False)
+        if found.at is None:
+            return replace(best, status=Status.FEASIBLE, bound=None) if best else found
+        value = found.at.value(call)
+        if value < lowest:
+            best, lowest = found, value
+        next_level = min(lowest, call.function.highest_bound)
+        if lowest == 0 or abs(next_level - level) <= 1e-10 * level:
+            break
+        level = next_level
+    assert best is not None
+    if lowest > call.function.highest_bound:
+        note = f"{call.name} stays above {call.function.highest_bound:g}, where it is not convex"
+        return replace(best, status=Status.FEASIBLE, bound=None, duals={}, notes=(note,))
+    proved = found.status is Status.OPTIMAL and abs(lowest - level) <= 1e-10 * level
+    if lowest == 0 or (lowest == 1 and proved):  # a whole region may be as good
+        stand_in, limit = _stand_in(call, lowest)
+        region = Constraint("", (Term(1.0, stand_in),), -math.inf, limit, call.span)
+        constraints = task.constraints + (region,) * (lowest == 0)
+        flat = solve(replace(task, objective=(), constraints=constraints), settle_ties)
+        if flat.status.succeeded and flat.at and flat.at.value(call) <= lowest + 1e-12:
+            best = flat
+        return replace(
+            best, status=Status.OPTIMAL, bound=term.coefficient * lowest, runaway=None, notes=()
+        )
+    if found.status is Status.UNBOUNDED:
+        return found
+    if not proved:
+        return replace(best, status=Status.FEASIBLE, bound=None, duals={}, notes=found.notes)
+    if settle_ties and not call.function.discrete:
+        found = at_level(level, True)
+    if not (found.at and found.at.value(call) <= lowest * (1 + recheck.TOLERANCE)):
+        found = replace(best, status=Status.OPTIMAL)
+    return _finished(found, term, level)
+
+
+def _finished(outcome: Outcome, term: Term, level: float) -> Outcome:
+    """The stand-in's outcome in the terms of the user's objective."""
+    if outcome.at is None or not outcome.duals:
+        return replace(outcome, bound=None)
+    slope = _slope(term.call, level, outcome.at) if level else math.inf
+    factor = term.coefficient / slope if slope else 0.0
+    duals = {name: dual * factor for name, dual in outcome.duals.items()}
+    return replace(outcome, bound=None, duals=duals)

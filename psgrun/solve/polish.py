@@ -1,0 +1,165 @@
+"""From an interior point that is nearly optimal to the exact optimum on its active constraints.
+
+Interior-point solvers leave small errors, and 1e-12 where the answer is 0. Newton's method on
+the optimality conditions removes both. The result is kept only if it satisfies all of them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.solve.active import Active, Entries, entries_of, saddle_solver
+from psgrun.solve.cones import Kind
+from psgrun.solve.program import Form
+from psgrun.solve.solvers.answer import Answer
+
+_MOST_ROUNDS = 30
+_MOST_CONES = 2000
+_ROUNDING = 1e-12
+
+
+def polished(form: Form, answer: Answer) -> Answer:
+    if len(form.cones) > _MOST_CONES:
+        return answer
+    state = _State(form, answer)
+    for _ in range(_MOST_ROUNDS):
+        if not state.linearize():
+            break
+        if not state.is_stationary():
+            if not state.step():
+                break
+        elif not state.release():
+            return state.answer() or answer
+    return answer
+
+
+class _State:
+    def __init__(self, form: Form, given: Answer) -> None:
+        self.form, self.given, self.active = form, given, Active.of(form, given)
+        self.w, self.duals = given.w.copy(), given.row_duals.copy()
+        self.pressures = np.zeros(len(form.cones))
+        for number, cone in enumerate(form.cones):
+            boundary = cone.boundary(self.w)
+            if self.active.on_boundary[number] and boundary:
+                dual = given.column_duals[cone.columns]
+                self.pressures[number] = np.linalg.norm(dual) / np.linalg.norm(boundary.gradient)
+            elif self.active.at_corner[number]:
+                near_zero = np.abs(self.w[cone.columns]) < 1e-8
+                self.w[cone.columns[near_zero]] = 0
+        self.size = max(
+            np.abs(form.gradient(self.w)).max(), np.abs(self.duals).max(initial=0), 1e-9
+        )
+
+    def linearize(self) -> bool:
+        """Set up the optimality conditions at the point. False if a cone has no smooth boundary."""
+        form, active = self.form, self.active
+        held = active.rows != 0
+        self.w = np.where(
+            active.columns > 0, form.upper, np.where(active.columns < 0, form.lower, self.w)
+        )
+        self.duals = np.where(held, self.duals, np.where(active.beyond, form.cap, 0))
+        self.values = form.matrix @ self.w
+        self.free = ~active.fixed(form)
+        self.force = form.gradient(self.w) + self.duals @ form.matrix
+        self.cone_force = np.zeros(len(self.w))
+        self.squares: list[Entries] = [] if form.hessian is None else [entries_of(form.hessian)]
+        equations, count = [entries_of(form.matrix, held)], int(held.sum())
+        misses = [(np.where(active.rows > 0, form.row_upper, form.row_lower) - self.values)[held]]
+        for row, number in enumerate(np.flatnonzero(active.on_boundary), count):
+            columns, boundary = form.cones[number].columns, form.cones[number].boundary(self.w)
+            if boundary is None:
+                return False
+            self.cone_force[columns] = self.pressures[number] * boundary.gradient
+            bend = self.pressures[number] * boundary.hessian.ravel()
+            self.squares.append(
+                (columns.repeat(len(columns)), np.tile(columns, len(columns)), bend)
+            )
+            equations.append((np.full(len(columns), row), columns, boundary.gradient))
+            misses.append(np.array([-boundary.value]))
+        self.force += self.cone_force
+        rows, columns, entries = map(np.concatenate, zip(*equations, strict=True))
+        self.equations, self.misses = (rows, columns, entries), np.concatenate(misses)
+        return True
+
+    def is_stationary(self) -> bool:
+        reach = max(np.abs(self.w).max(), 1.0)
+        balanced = np.abs(self.force[self.free]).max(initial=0) <= _ROUNDING * self.size
+        return bool(balanced and np.abs(self.misses).max(initial=0) <= _ROUNDING * reach / 10)
+
+    def step(self) -> bool:
+        """A Newton step, as far as the first constraint in its way, which then holds."""
+        form, active = self.form, self.active
+        squares = [(rows, columns, values / self.size) for rows, columns, values in self.squares]
+        solve = saddle_solver(squares, self.equations, len(self.misses), self.free, 1e-12)
+        if solve is None:
+            return False
+        move, change = solve(-self.force / self.size, self.misses)
+        if not (np.isfinite(move).all() and np.isfinite(change).all()):
+            return False
+        lower = np.append(np.where(active.beyond, form.row_upper, form.row_lower), form.lower)
+        upper = np.append(np.where(active.beyond, np.inf, form.row_upper), form.upper)
+        values, rates = np.append(self.values, self.w), np.append(form.matrix @ move, move)
+        ends = values + rates
+        blocks = np.append(active.rows == 0, self.free) & (
+            (ends > upper + _ROUNDING) | (ends < lower - _ROUNDING)
+        )
+        shares = np.where(
+            blocks, np.clip((np.where(ends > upper, upper, lower) - values) / rates, 0, 1), 1
+        )
+        share, held = np.nan_to_num(shares).min(initial=1), active.rows != 0
+        self.w += share * move
+        self.duals[held] += share * self.size * change[: held.sum()]
+        self.pressures[active.on_boundary] += share * self.size * change[held.sum() :]
+        reached = blocks & ~(shares > share)
+        sides = np.where(ends > upper, 1, -1) * reached
+        rows = len(active.rows)
+        active.rows = np.where(reached[:rows] & active.beyond, 1, active.rows + sides[:rows])
+        active.beyond &= ~reached[:rows]
+        active.columns = active.columns + sides[rows:]
+        return True
+
+    def release(self) -> bool:
+        """Let go of the constraint whose dual has most clearly the wrong sign, if any has."""
+        form, active = self.form, self.active
+        pulls = [
+            -active.rows * self.duals * (form.row_lower < form.row_upper),
+            np.where(active.rows > 0, self.duals - form.cap, 0),
+            active.columns * self.force * (form.lower < form.upper),
+            -self.pressures * active.on_boundary,
+        ]
+        kind = int(np.argmax([pull.max(initial=0) for pull in pulls]))
+        if pulls[kind].max(initial=0) <= 100 * _ROUNDING * self.size:
+            return False
+        place = pulls[kind].argmax()
+        (active.rows, active.rows, active.columns, active.on_boundary)[kind][place] = 0
+        if kind == 1:
+            active.beyond[place] = True
+        return True
+
+    def answer(self) -> Answer | None:
+        form, duals = self.form, self.cone_force - self.force
+        outside = np.maximum(form.row_lower - self.values, self.values - form.row_upper)
+        if outside[np.isinf(form.cap)].max(initial=0) > 1e-10 * max(np.abs(self.w).max(), 1):
+            return None
+        for cone, at_corner in zip(form.cones, self.active.at_corner, strict=True):
+            dual = -duals[cone.columns]
+            if at_corner and cone.kind is Kind.SECOND_ORDER:
+                if np.linalg.norm(dual[1:]) > dual[0] + 1e-9 * self.size:
+                    return None
+            elif at_corner:
+                if form.value(self.w) > form.value(self.given.w) + 1e-10 * self.size:
+                    return None
+            elif cone.depth(self.w) < -1e-10:
+                return None
+        duals = _without_noise(duals, self.size)
+        row_duals = np.where(
+            np.isfinite(form.cap), self.duals, _without_noise(self.duals, self.size)
+        )
+        return replace(
+            self.given, w=self.w, bound=form.value(self.w), row_duals=row_duals, column_duals=duals
+        )
+
+
+def _without_noise(duals: Floats, size: float) -> Floats:
+    return np.where(np.abs(duals) > 10 * _ROUNDING * size, duals, 0)

@@ -1,0 +1,217 @@
+"""A conic program in the form that solvers take, built up by appending."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from psgrun.arrays import Flags, Floats, Indices
+from psgrun.solve.cones import Cone
+
+# Entries in the given columns: a dense or sparse matrix whose rows share them, or with a
+# two-dimensional array of columns, each row's own.
+Part = tuple[Indices, Any]
+
+
+class Linear(NamedTuple):
+    """`slopes @ w[columns] + constant`: one value, or one per row of `slopes`."""
+
+    columns: Indices
+    slopes: Any
+    constant: Any = 0.0
+
+    def weighted(self, weights: Floats) -> "Linear":
+        """The weighted sum of its values."""
+        if self.slopes.ndim == 1:
+            return Linear(self.columns, weights[0] * self.slopes, weights[0] * self.constant)
+        return Linear(self.columns, weights @ self.slopes, np.sum(weights * self.constant))
+
+
+def single(column: int) -> Linear:
+    return Linear(np.array([column]), np.ones(1))
+
+
+def summed(values: Sequence[Linear]) -> Linear:
+    if len(values) == 1:
+        return values[0]
+    columns = np.concatenate([np.zeros(0, int), *(value.columns for value in values)])
+    slopes = np.concatenate([np.zeros(0), *(value.slopes for value in values)])
+    columns, places = np.unique(columns, return_inverse=True)
+    constant = sum(value.constant for value in values)
+    return Linear(columns, np.bincount(places, slopes, len(columns)), constant)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Minimize `offset + cost . w + w' hessian w / 2` over bounds, rows and cones.
+
+    A row with a finite `cap` is soft: it may exceed its upper bound at that cost per unit.
+    """
+
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    matrix: sparse.csr_array
+    row_lower: Floats
+    row_upper: Floats
+    cap: Floats
+    offset: float = 0.0
+    hessian: sparse.csr_array | None = None
+    cones: tuple[Cone, ...] = ()
+
+    @property
+    def is_linear(self) -> bool:
+        return self.hessian is None and not self.cones
+
+    def gradient(self, w: Floats) -> Floats:
+        return self.cost if self.hessian is None else self.cost + self.hessian @ w
+
+    def value(self, w: Floats) -> float:
+        soft = np.isfinite(self.cap)
+        excess = np.maximum(self.matrix @ w - self.row_upper, 0)[soft]
+        return float(self.offset + (self.cost + self.gradient(w)) @ w / 2 + self.cap[soft] @ excess)
+
+    def hardened(self) -> "Form":
+        """The same problem with a new last column for each soft row's excess."""
+        soft = np.flatnonzero(np.isfinite(self.cap))
+        if not len(soft):
+            return self
+        matrix, count = self.matrix, len(self.cost) + len(soft)
+        ends = matrix.indptr[soft + 1]
+        entries = np.insert(matrix.data, ends, -1.0)
+        columns = np.insert(matrix.indices, ends, np.arange(len(self.cost), count))
+        starts = matrix.indptr + np.append(0, np.cumsum(np.isfinite(self.cap)))
+        return replace(
+            self,
+            cost=np.append(self.cost, self.cap[soft]),
+            lower=np.append(self.lower, np.zeros(len(soft))),
+            upper=np.append(self.upper, np.full(len(soft), np.inf)),
+            integer=np.append(self.integer, np.zeros(len(soft), bool)),
+            matrix=sparse.csr_array((entries, columns, starts), shape=(len(self.cap), count)),
+            cap=np.full(len(self.cap), np.inf),
+            hessian=None if self.hessian is None else _padded(self.hessian, count),
+        )
+
+
+def _padded(square: sparse.csr_array, count: int) -> sparse.csr_array:
+    starts = np.pad(square.indptr, (0, count - square.shape[0]), mode="edge")
+    return sparse.csr_array((square.data, square.indices, starts), shape=(count, count))
+
+
+Square = tuple[Indices, Indices, Floats]  # a symmetric matrix's rows, columns and entries
+
+
+class Program:
+    def __init__(self) -> None:
+        self.column_count = 0
+        self.row_count = 0
+        self.cones: list[Cone] = []
+        self.squares: list[Square] = []
+        self._objective: list[Linear] = []
+        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer
+        nothing, none = np.zeros(0), np.zeros(0, np.int32)
+        # Entry counts, entry columns, entries, lower, upper, cap
+        self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing, nothing)]
+
+    def reset_to(self, form: Form) -> None:
+        """Take over the bounds and cones of a form of this program, all hard, and no objective."""
+        *entries, _, _, cap = _merged(self._rows)
+        self._rows[0] = (*entries, form.row_lower, form.row_upper, np.full(len(cap), np.inf))
+        self._columns = [(form.lower, form.upper, form.integer)]
+        self.cones, self.squares, self._objective = list(form.cones), [], []
+
+    def add_columns(
+        self, count: int, lower: Any = -math.inf, upper: Any = math.inf, integer: Any = False
+    ) -> Indices:
+        self._columns.append(_filled(count, lower, upper, integer))
+        self.column_count += count
+        return np.arange(self.column_count - count, self.column_count)
+
+    def add_column(self, lower: float = -math.inf) -> int:
+        return int(self.add_columns(1, lower)[0])
+
+    def add_rows(
+        self, parts: Sequence[Part], lower: Any, upper: Any, cap: Any = math.inf
+    ) -> Indices:
+        """Append `lower <= the sum of the parts <= upper`. The parts share no column."""
+        count = parts[0][1].shape[0]
+        self._rows.append((*_entries(parts, count), *_filled(count, lower, upper, cap)))
+        self.row_count += count
+        return np.arange(self.row_count - count, self.row_count)
+
+    def add_row(self, value: Linear, lower: float, upper: float, cap: float = math.inf) -> int:
+        bounds = lower - value.constant, upper - value.constant
+        return int(self.add_rows([(value.columns, value.slopes[None])], *bounds, cap)[0])
+
+    def release(self, rows: Sequence[int]) -> None:
+        """Lift the upper bound of these rows."""
+        *entries, lower, upper, cap = _merged(self._rows)
+        upper = upper.copy()
+        upper[list(rows)] = np.inf
+        self._rows[0] = (*entries, lower, upper, cap)
+
+    def minimize(self, value: Linear) -> None:
+        self._objective.append(value)
+
+    def form(self, squares: Sequence[Square] = ()) -> Form:
+        """The program as it stands, with further quadratic terms."""
+        count = self.column_count
+        cost = np.zeros(count)
+        for value in self._objective:
+            cost[value.columns] += value.slopes
+        counts, columns, entries, *row_data = _merged(self._rows)
+        starts = np.zeros(self.row_count + 1, np.int32)
+        np.cumsum(counts, out=starts[1:])
+        matrix = sparse.csr_array((entries, columns, starts), shape=(self.row_count, count))
+        hessian = None
+        if squares := [*self.squares, *squares]:
+            rows, places, values = map(np.concatenate, zip(*squares, strict=True))
+            hessian = sparse.csr_array((values, (rows, places)), shape=(count, count))
+        lower, upper, integer = _merged(self._columns)
+        row_lower, row_upper, cap = row_data
+        offset = float(sum(value.constant for value in self._objective))
+        return Form(
+            *(cost, lower, upper, integer > 0, matrix, row_lower, row_upper, cap),
+            offset=offset,
+            hessian=hessian,
+            cones=tuple(self.cones),
+        )
+
+
+def _filled(count: int, *values: Any) -> tuple[Floats, ...]:
+    filled = np.empty((len(values), count))
+    for row, value in enumerate(values):
+        filled[row] = value
+    return tuple(filled)
+
+
+def _merged(chunks: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    if len(chunks) > 1:
+        chunks[:] = [tuple(map(np.concatenate, zip(*chunks, strict=True)))]
+    return chunks[0]
+
+
+def _entries(parts: Sequence[Part], count: int) -> tuple[Indices, Indices, Floats]:
+    """The number of entries in each row, then all their columns and values, row by row."""
+    if all(isinstance(values, np.ndarray) for _, values in parts):
+        entries = parts[0][1] if len(parts) == 1 else np.hstack([values for _, values in parts])
+        columns, done = np.empty(entries.shape, np.int32), 0
+        for where, values in parts:
+            columns[:, done : done + values.shape[1]] = where
+            done += values.shape[1]
+        filled = entries != 0
+        return filled.sum(axis=1), columns[filled], entries[filled]
+    triples = []
+    for where, values in parts:
+        given = sparse.coo_array(values)
+        rows, places = given.coords
+        triples.append(
+            (rows, where[places] if where.ndim == 1 else where[rows, places], given.data)
+        )
+    rows, places, entries = map(np.concatenate, zip(*triples, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return np.bincount(rows, minlength=count), places[order].astype(np.int32), entries[order]

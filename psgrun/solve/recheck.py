@@ -1,0 +1,74 @@
+"""The objective and constraints at a point, on all rows, and whether they hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.functions.location import At
+from psgrun.functions.record import Term, UndefinedError
+from psgrun.problem import Constraint
+from psgrun.solve.task import Task
+
+TOLERANCE = 1e-7  # relative, for feasibility and for the gap
+
+
+def total(terms: Sequence[Term], at: At) -> Any:
+    """The sum of the terms: a number, or for `linearmulti` an array."""
+    return sum((term.coefficient * at.value(term.call) for term in terms if term.coefficient), 0.0)
+
+
+def magnitude(terms: Sequence[Term], at: At) -> Any:
+    """The size of what the terms are summed from, which is what rounding is relative to."""
+    sizes = np.abs(at.x)
+    if terms and terms[0].call.function.vector:
+        fold = terms[0].call.arguments[0]
+        parts = abs(fold.pick(fold.matrix.values)) @ np.abs(at.of(fold.columns))
+        return abs(terms[0].coefficient) * (parts + np.abs(fold.benchmark()))
+    return sum(abs(t.coefficient) * at.variables.magnitude(t.call, sizes) for t in terms)
+
+
+def slack(constraint: Constraint, value: Any) -> Any:
+    return np.maximum(constraint.lower - value, value - constraint.upper)
+
+
+def excess(constraint: Constraint, at: At) -> float:
+    """By how much the constraint is broken, relative to its size; 0 if it holds."""
+    value = total(constraint.terms, at)
+    over = slack(constraint, value)
+    if np.all(over <= 0):
+        return 0.0
+    size = magnitude(constraint.terms, at)
+    squares = all(t.call.function.squares for t in constraint.terms)
+    if squares or constraint.terms[0].call.function.level_set:
+        # A close fit, or a tiny probability, is far smaller than its parts and must still hold.
+        size = TOLERANCE * size
+    return float(np.max(over / np.maximum(np.maximum(np.abs(value), size), 1e-300)))
+
+
+def outside_box(x: Floats, lower: Floats, upper: Floats) -> Any:
+    return np.maximum(lower - x, x - upper) > TOLERANCE * np.abs(x)
+
+
+def infeasibility(task: Task, at: At) -> float:
+    """The worst relative violation; infinite where a function has no value."""
+    try:
+        if not np.isfinite(total(task.objective, at)):
+            return np.inf
+        worst = np.max([0.0, *(excess(constraint, at) for constraint in task.constraints)])
+    except UndefinedError:
+        return np.inf
+    broken = np.isnan(worst) or outside_box(at.x, task.lower, task.upper).any()
+    return np.inf if broken else float(worst)
+
+
+def is_feasible(task: Task, at: At) -> bool:
+    return infeasibility(task, at) <= TOLERANCE
+
+
+def meets(task: Task, at: At, bound: float, noise: float = 0.0) -> bool:
+    """Whether the objective at the point is as low as a bound on it, but for rounding."""
+    value = total(task.objective, at)
+    allowed = TOLERANCE * max(abs(value), 0.01 * magnitude(task.objective, at))
+    return bool(abs(value - bound) <= max(allowed, noise))

@@ -1,0 +1,221 @@
+"""Sums of hinges and maxima over many scenarios, of which the program holds the few that matter.
+
+Both are relaxations that grow until the solution breaks none of the rows left out, and so exact.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from psgrun.arrays import Flags, Floats, Indices
+from psgrun.solve.frame import Frame
+from psgrun.solve.pieces import Pieces
+from psgrun.solve.program import Linear, Part, single, summed
+
+WRONG = 1e-11  # how far a left-out piece may rise above the model, in scaled units
+ZERO = -1  # the piece of a hinge that is 0
+
+
+def smallest(values: Floats, count: int) -> Indices:
+    """Where the least finite values are, in rising order of place."""
+    if count < len(values):
+        limit = np.partition(values, count - 1)[count - 1]
+        if limit < np.inf:
+            below, ties = np.flatnonzero(values < limit), np.flatnonzero(values == limit)
+            room = count - len(below)  # spread over the ties, which may be sorted in some way
+            return np.sort(np.append(below, ties[np.arange(room) * len(ties) // room]))
+    return np.flatnonzero(values < np.inf)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A hinge's kink, in scaled units: a number, or a column with its guessed value."""
+
+    guess: float
+    column: int | None = None
+
+    def at(self, w: Floats) -> float:
+        return self.guess if self.column is None else float(w[self.column])
+
+
+class Hinges:
+    """The sum of `p_j max(y_j - threshold, 0)`, or without a threshold, of `p_j y_j`.
+
+    Every row counts with the piece that is largest at the guess, which adds up to one linear
+    term. A row in the band also pays for the excess of its other pieces over that one.
+    """
+
+    def __init__(self, frame: Frame, pieces: Pieces, p: Floats, threshold: Threshold | None):
+        self.frame, self.pieces, self.p, self.threshold = frame, pieces, p, threshold
+        self.cost: float | None = None  # set if the band's rows are soft
+        self.rest: int | None = None  # a column for the excess of the rows that are left out
+        self.frozen = False  # whether the excess of new rows must be 0
+        self.index = np.zeros(0, int)  # the band: rows, each with a piece
+        self.piece = np.zeros(0, int)
+        self.excess: dict[int, int] = {}  # a column per row of the band, unless it is soft
+
+    def bind(self, cost: float | None) -> Linear:
+        frame, threshold = self.frame, self.threshold
+        self.base = self.pieces.base(frame.guess)
+        y, self.anchor = self.pieces.top(self.base)
+        self.kink = 0.0 if threshold is None else threshold.guess * frame.size
+        self.above = np.ones(len(y), bool) if threshold is None else y > self.kink
+        weights = self.p * self.above
+        value = frame.scaled(self.pieces.total(weights, self.anchor))
+        parts = [value, self._threshold(-weights.sum())]
+        if cost is not None and self.pieces.is_affine:
+            self.cost = cost
+        else:
+            self.rest = frame.program.add_column(0.0)
+            parts.append(single(self.rest))
+        self._find_rivals(y)
+        share = np.count_nonzero(self.above) / len(y) if threshold else 0.5
+        # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
+        misplaced = math.sqrt((frame.freedom + 1) * (len(y) * share * (1 - share) + 1))
+        self._widen(int(min(3 * frame.roughness * misplaced + 2 * frame.freedom + 20, len(y))))
+        return summed(parts)
+
+    def _find_rivals(self, y: Floats) -> None:
+        """Note each row's nearest other piece at the guess, and how near it is."""
+        self.rival, self.margin = self.anchor, np.abs(y - self.kink)
+        self.crosses: Flags | None = None  # whether the rival lies across the kink; None for all
+        if not self.pieces.is_affine:
+            rival = self.pieces.rival(self.base, self.anchor)
+            lead = y - self.pieces.at(self.base, np.arange(len(y)), rival)
+            lead[rival == self.anchor] = np.inf
+            self.crosses = (~self.above | (self.margin < lead)) & (self.threshold is not None)
+            self.rival = np.where(self.crosses, self.anchor, rival)
+            self.margin = np.where(self.crosses, self.margin, lead)
+        self.margin[self.p == 0] = np.inf
+
+    def _widen(self, count: int) -> None:
+        index = smallest(self.margin, count)
+        to_zero = self.above[index] & (True if self.crosses is None else self.crosses[index])
+        self._add(index, np.where(to_zero, ZERO, self.rival[index]))
+
+    def refine(self, w: Floats, rough: bool) -> bool:
+        """Take in the pieces that the point needs. If `rough`, a few may stay out."""
+        base = self.pieces.base(self.frame.x(w))
+        y, piece = self.pieces.top(base)
+        kink = 0.0 if self.threshold is None else self.threshold.at(w) * self.frame.size
+        if self.pieces.is_affine:
+            index = np.flatnonzero((y > kink) != self.above)
+            index = index[self.margin[index] < np.inf]
+            gap = np.abs(y[index] - kink)
+        else:
+            held = self._values(
+                base, kink, np.arange(len(y)), np.where(self.above, self.anchor, ZERO)
+            )
+            np.maximum.at(held, self.index, self._values(base, kink, self.index, self.piece))
+            gap = (np.maximum(y - kink, 0) if self.threshold else y) - held
+            index = np.flatnonzero((gap > 0) & (self.p > 0))
+            gap = gap[index]
+        wrong = gap > WRONG * self.frame.size * max(
+            1.0, np.abs(w[self.frame.columns]).max(initial=0)
+        )
+        index, gap = index[wrong], gap[wrong]
+        if len(index) <= (len(self.index) // 20 if rough else 0):
+            return False
+        piece = np.where((y[index] <= kink) & (self.threshold is not None), ZERO, piece[index])
+        budget = max(len(self.index) // 2, 50)
+        overshot = len(index) > budget
+        if overshot:  # take the rows that cross first on the way from the guess
+            own = np.where(self.above[index], self.anchor[index], ZERO)
+            lead = self._values(self.base, self.kink, index, own)
+            lead -= self._values(self.base, self.kink, index, piece)
+            first = smallest(lead / gap, budget)
+            index, piece = index[first], piece[first]
+        self._add(index, piece)
+        if overshot:
+            self._widen(budget)
+        return True
+
+    def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
+        """From now on keep to the face that the duals describe."""
+        self.frozen = self.rest is None or column_duals[self.rest] < -1e-12
+
+    def _values(self, base: Floats, kink: float, index: Indices, piece: Indices) -> Floats:
+        return np.where(piece == ZERO, 0, self.pieces.at(base, index, np.maximum(piece, 0)) - kink)
+
+    def _threshold(self, slope: float) -> Linear:
+        threshold = self.threshold or Threshold(0.0)
+        if threshold.column is None:
+            return Linear(np.zeros(0, int), np.zeros(0), slope * threshold.guess)
+        return Linear(np.array([threshold.column]), np.array([slope]))
+
+    def _add(self, index: Indices, piece: Indices) -> None:
+        """Add the rows `piece - own piece <= excess`."""
+        if not len(index):
+            return
+        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
+        new, own = (piece != ZERO) * 1.0, self.above[index] * 1.0
+        if self.pieces.is_affine:
+            self.margin[index] = np.inf
+            rows = self.pieces.rows(index, piece).times(new - own)
+        else:
+            is_rival = np.where(new, piece == self.rival[index], self.crosses[index])
+            self.margin[index[is_rival]] = np.inf
+            rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
+            rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
+        value, kink = self.frame.scaled(rows), self._threshold(1.0)
+        parts = [(value.columns, value.slopes), (kink.columns, np.outer(own - new, kink.slopes))]
+        upper = (new - own) * kink.constant - value.constant
+        if self.cost is None:
+            parts.append(self._excess_columns(index))
+        cap = np.inf if self.cost is None or self.frozen else self.cost * self.p[index]
+        self.frame.program.add_rows(parts, -np.inf, upper, cap)
+
+    def _excess_columns(self, index: Indices) -> Part:
+        program = self.frame.program
+        fresh = [row for row in index.tolist() if row not in self.excess]
+        columns = program.add_columns(len(fresh), 0.0, 0.0 if self.frozen else np.inf)
+        self.excess.update(zip(fresh, columns.tolist(), strict=True))
+        if fresh and not self.frozen:
+            # The old rest pays for the new rows and a new rest, so no earlier row changes.
+            rest, self.rest = self.rest, program.add_column(0.0)
+            paid = Linear(np.append(columns, [self.rest, rest]), np.append(self.p[fresh], [1, -1]))
+            program.add_row(paid, -np.inf, 0.0)
+        chosen = np.array([self.excess[row] for row in index.tolist()])
+        return chosen[:, None], -np.ones((len(index), 1))
+
+
+class Maximum:
+    """The largest loss over the rows that count."""
+
+    def __init__(self, frame: Frame, pieces: Pieces, counts: Flags) -> None:
+        self.frame, self.pieces, self.counts = frame, pieces, counts
+        self.index = np.zeros(0, int)
+        self.piece = np.zeros(0, int)
+
+    def bind(self, _: float | None) -> Linear:
+        self.column = self.frame.program.add_column()
+        y, piece = self.pieces.top(self.pieces.base(self.frame.guess))
+        count = int(min(self.frame.roughness * 4 * self.frame.freedom + 40, len(y)))
+        index = smallest(np.where(self.counts, -y, np.inf), count)
+        self._add(index, piece[index])
+        return single(self.column)
+
+    def refine(self, w: Floats, rough: bool) -> bool:
+        base = self.pieces.base(self.frame.x(w))
+        y, piece = self.pieces.top(base)
+        # The solver's own rounding may leave the column a little under rows that it holds.
+        held = max(
+            self.pieces.at(base, self.index, self.piece).max(), w[self.column] * self.frame.size
+        )
+        wrong = self.counts & (y > held + WRONG * self.frame.size)
+        if not wrong.any():
+            return False
+        count = max(len(self.frame.columns) + 20, len(self.index) // 4)
+        index = smallest(np.where(wrong, -y, np.inf), count)
+        self._add(index, piece[index])
+        return True
+
+    def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
+        """Its rows are hard already."""
+
+    def _add(self, index: Indices, piece: Indices) -> None:
+        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
+        value = self.frame.scaled(self.pieces.rows(index, piece))
+        own = np.array([self.column]), -np.ones((len(index), 1))
+        self.frame.program.add_rows([(value.columns, value.slopes), own], -np.inf, -value.constant)

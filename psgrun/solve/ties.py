@@ -1,0 +1,149 @@
+"""Whether an optimum is unique, and if not, the optimal point of least norm.
+
+The optimal points are the feasible ones on which every constraint with a dual stays tight. That
+face is explored as a program of its own, so a unique optimum is never moved.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.arrays import Floats
+from psgrun.solve.active import NO_DUAL, Active, entries_of, saddle_solver
+from psgrun.solve.descent import Descent, Session, boxed
+from psgrun.solve.program import Form
+from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.solvers.answer import Stop
+
+_APART = 1e-7  # points closer than this, in scaled units, are the same
+_MOST_ROUNDS = 500
+
+
+def least_norm(relaxation: Relaxation, descent: Descent) -> Floats | None:
+    """The optimal w of least norm in the user's units, or None if the optimum is unique."""
+    form, answer = descent.form, descent.answer
+    active = Active.of(form, answer)
+    if answer.is_vertex and _has_no_free_edge(form, descent, active):
+        return None
+    count = len(relaxation.steps) - relaxation.task.hidden
+    _restrict_to_face(relaxation, descent, active)
+    direction = _open_direction(relaxation.program.form(), count)
+    if direction is None:
+        return None
+    w = answer.w
+    ends = (_farthest(relaxation, w, sign * direction) for sign in (1, -1))
+    if all(end is None or np.abs(end[:count] - w[:count]).max() <= _APART for end in ends):
+        return None
+    return _nearest_zero(relaxation, w, np.abs(direction) > 1e-9)
+
+
+def _has_no_free_edge(form: Form, descent: Descent, active: Active) -> bool:
+    """Whether every constraint that defines the vertex has a dual, so that every edge is uphill."""
+    rows = np.count_nonzero((active.rows != 0) & (np.abs(descent.answer.row_duals) > NO_DUAL))
+    columns = np.count_nonzero(
+        (active.columns != 0) & (np.abs(descent.answer.column_duals) > NO_DUAL)
+    )
+    return bool(rows + columns == len(form.cost))
+
+
+def _restrict_to_face(relaxation: Relaxation, descent: Descent, active: Active) -> None:
+    form, answer = descent.form, descent.answer
+    w, values = answer.w, form.matrix @ answer.w
+    fixed, held = active.fixed(form), active.rows != 0
+    for rows, _, _ in relaxation.program.squares:  # each is a sum of squares of its columns
+        fixed[rows] = True
+    lower, upper = np.minimum(form.lower, w), np.maximum(form.upper, w)
+    row_lower = np.where(active.beyond, form.row_upper, form.row_lower)
+    row_upper = np.where(active.beyond, np.inf, form.row_upper)
+    rays = [cone for cone, on in zip(form.cones, active.on_boundary, strict=True) if on]
+    pivots = [cone.columns[np.abs(w[cone.columns]).argmax()] for cone in rays]
+    for pivot in pivots:
+        (lower if w[pivot] > 0 else upper)[pivot] = 0
+    loose = ~(active.on_boundary | active.at_corner)
+    face = replace(
+        form,
+        lower=np.where(fixed, w, lower),
+        upper=np.where(fixed, w, upper),
+        row_lower=np.where(held, values, np.minimum(row_lower, values)),
+        row_upper=np.where(held, values, np.maximum(row_upper, values)),
+        cones=tuple(cone for cone, free in zip(form.cones, loose, strict=True) if free),
+    )
+    program = relaxation.program
+    program.reset_to(face)
+    for cone, pivot in zip(rays, pivots, strict=True):  # a pressed cone leaves only its ray
+        others = cone.columns[cone.columns != pivot]
+        parts = [
+            (others[:, None], np.ones((len(others), 1))),
+            (np.array([pivot]), -w[others, None] / w[pivot]),
+        ]
+        program.add_rows(parts, 0.0, 0.0)
+    for screen, _ in relaxation.screens:
+        screen.freeze(answer.column_duals, answer.row_duals)
+    for part in relaxation.sums:
+        if part.frozen:
+            level = part.bends @ w[part.frame.columns]
+            program.add_rows([(part.frame.columns, part.bends)], level, level)
+
+
+def _open_direction(face: Form, count: int) -> Floats | None:
+    """A move of the first columns that keeps the face's equations, if they leave one."""
+    free, equal = face.lower < face.upper, face.row_lower == face.row_upper
+    if not free[:count].any():
+        return None
+    rows, columns, values = entries_of(face.matrix, equal)
+    equations = int(equal.sum())
+    lengths = np.sqrt(np.bincount(rows, values**2, equations))
+    everything = np.arange(len(free))
+    identity = everything, everything, np.ones(len(free))
+    project = saddle_solver(
+        [identity], (rows, columns, values / lengths[rows]), equations, free, 1e-14
+    )
+    # A fixed direction in general position: its shadow on the face is 0 only if that is a point.
+    direction = np.where(everything < count, np.cos(everything * everything + 1.0) + 0.1, 0)
+    for _ in range(4 if project else 0):
+        assert project is not None
+        direction = project(direction, np.zeros(equations))[0]
+    direction = np.nan_to_num(direction[:count], nan=1.0)
+    size = np.abs(direction).max()
+    return direction / size if size > 1e-9 else None
+
+
+def _farthest(relaxation: Relaxation, w: Floats, direction: Floats) -> Floats | None:
+    """Where the face ends in the direction, near w."""
+    count = len(relaxation.steps)
+
+    def probe(face: Form) -> Form:
+        face.cost[: len(direction)] = -direction
+        return boxed(face, w[:count], 1e-3)
+
+    return _solve_on_face(relaxation, probe)
+
+
+def _nearest_zero(relaxation: Relaxation, w: Floats, movable: np.ndarray) -> Floats:
+    """Variables in far smaller units do not show in the norm, so they are settled afterwards."""
+    steps = relaxation.steps[: len(movable)]
+    while movable.any():
+        weights = np.where(movable, steps / steps[movable].max(), 0)
+        columns = np.flatnonzero(movable)
+        reach = max(np.abs(weights * w[: len(movable)]).max(), 1e-6)
+        relaxation.program.squares[:] = [(columns, columns, weights[columns] ** 2 / min(reach, 1))]
+        found = _solve_on_face(relaxation, lambda face: face)
+        if found is None:
+            break
+        w, settled = found, np.flatnonzero(weights > 1e-3)
+        own = settled[:, None], np.ones((len(settled), 1))
+        relaxation.program.add_rows([own], w[settled], w[settled])
+        movable = movable & (weights <= 1e-3)
+    return w
+
+
+def _solve_on_face(relaxation: Relaxation, aim: Callable[[Form], Form]) -> Floats | None:
+    session = Session(relaxation.task.seconds_left)
+    for _ in range(_MOST_ROUNDS):
+        answer = session.solve(aim(relaxation.program.form()))
+        if answer.stop is not Stop.SOLVED:
+            return None
+        if not relaxation.refine(answer.w, tangents=True):
+            return answer.w
+    return None

@@ -1,0 +1,53 @@
+"""The range of each variable within a task's box and linear constraints, by linear programs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.arrays import Indices
+from psgrun.functions.record import Curvature
+from psgrun.functions.usage import curvature_of
+from psgrun.solve.call_model import Approach
+from psgrun.solve.descent import Session
+from psgrun.solve.frame import Guess
+from psgrun.solve.ranges import Ranges
+from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.scaling import Scale
+from psgrun.solve.solvers.answer import Stop
+from psgrun.solve.task import Task
+
+_MOST_TIGHTENED = 300  # beyond so many variables, only open sides are worth a linear program
+
+
+def _linear_part(task: Task) -> Task:
+    linear = tuple(
+        constraint
+        for constraint in task.constraints
+        if all(curvature_of(term.call) is Curvature.LINEAR for term in constraint.terms)
+    )
+    return replace(task, objective=(), constraints=linear, integer=np.zeros_like(task.integer))
+
+
+def ranges_of(task: Task, scale: Scale, wanted: Indices) -> Ranges:
+    """Only the wanted variables are tightened."""
+    approach = Approach(scale, Guess(task.origin), far_bounds=True)
+    form = Relaxation(_linear_part(task), approach).form()
+    count, session = len(task.lower), Session(task.seconds_left)
+    bounds = np.array([form.lower[:count], form.upper[:count]])
+    for side, sign in enumerate((1.0, -1.0) if len(form.cap) else ()):
+        pending = np.isin(np.arange(count), wanted)
+        pending &= np.isinf(bounds[side]) | (len(wanted) <= _MOST_TIGHTENED)
+        while pending.any():
+            variable = int(pending.argmax())
+            cost = sign * np.eye(1, len(form.cost), variable)[0]
+            answer = session.solve_afresh(replace(form, cost=cost))
+            pending[variable] = False
+            if answer.stop is Stop.SOLVED:
+                pending &= answer.w[:count] != bounds[side]  # those are known to be reached
+                bounds[side, variable] = answer.w[variable]
+    widths = np.diff(form.matrix.indptr) * (form.row_lower == form.row_upper)
+    budget = None
+    if widths.any() and len(form.cost) == count:
+        row = int(widths.argmax())
+        budget = form.matrix[[row]].toarray()[0], float(form.row_upper[row])
+    return Ranges(bounds[0], bounds[1], budget)
