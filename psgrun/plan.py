@@ -12,7 +12,7 @@ from psgrun.data.store import Store
 from psgrun.errors import InputError
 from psgrun.language import read_statement
 from psgrun.problem import Problem
-from psgrun.schedule.threads import one_blas_thread
+from psgrun.regression.threads import one_thread
 
 Location = str | os.PathLike[str]
 Data = Location | Mapping[str, Any] | None
@@ -44,7 +44,7 @@ def check(statement: Location, data: Data = None) -> Plan:
     started = time.perf_counter()
     text, file = _text_and_file(statement)
     store = Store(data, file.parent if file else None)
-    with one_blas_thread():
+    with one_thread():
         problems = check_statement(text, str(file or UNNAMED), store)
     data_folder = Path(data) if isinstance(data, str | os.PathLike) else None
     return Plan(text, file, data_folder, store, problems, time.perf_counter() - started)

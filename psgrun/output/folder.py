@@ -7,7 +7,6 @@ killed, every file of ours is on record. The manifest replaces the journal at th
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -94,7 +93,7 @@ class Folder:
                 files = result_files(result, problem.objective_name)
                 if all(digest(n, text.encode()) == entry["files"][n] for n, text in files.items()):
                     self._written.update(entry["files"])
-                    return replace(result, variables=result.variables or problem.variables)
+                    return result
         self._remove(self._entries.pop(problem.name)["files"])
         return None
 

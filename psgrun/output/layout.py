@@ -88,10 +88,9 @@ def writer_of(stem: str, problems: Mapping[str, Problem]) -> Problem | None:
         if problem is None:
             continue
         prefixes = ["solution_", "point_", *(f"{matrix.name}_" for matrix in problem.matrices)]
+        prefixes += [f"point_{word}constraints_" for word in CONSTRAINT_PARTS.values()]
         if problem.steps:
             prefixes.append("")
-        if problem.constraints:
-            prefixes += [f"point_{word}constraints_" for word in CONSTRAINT_PARTS.values()]
         if prefix in prefixes or (
             prefix.startswith("vector_") and any(c.function.vector for c in calls_of(problem))
         ):

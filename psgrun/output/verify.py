@@ -24,9 +24,9 @@ from psgrun.output.saved import SavedStudy
 from psgrun.output.summary import points_table, summary_table
 from psgrun.plan import Data, Location
 from psgrun.problem import Problem, Sense
+from psgrun.regression.threads import one_thread
 from psgrun.result import Result, Status
 from psgrun.schedule.task import point_of
-from psgrun.schedule.threads import one_blas_thread
 from psgrun.solve.evaluate import result_at
 
 _RELATIVE = 1e-9  # another platform or release may sum in another order
@@ -61,7 +61,7 @@ def verify(folder: Location, data: Data = None) -> Verification:
     if text_digest(study.text) != study.statement.sha256:
         differences.append(f"{study.folder / MANIFEST}: the statement in it has changed")
     else:
-        with one_blas_thread():
+        with one_thread():
             problems, faults = study.problems(data)
             differences += faults or _differences(study, problems, damaged)
     counts = len(study.entries), len(study.files), len(study.inputs)

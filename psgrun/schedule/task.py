@@ -7,8 +7,8 @@ from typing import NamedTuple
 from psgrun.data.objects import Point
 from psgrun.errors import InputError
 from psgrun.problem import Problem
+from psgrun.regression.threads import one_thread
 from psgrun.result import Result, Status
-from psgrun.schedule.threads import one_blas_thread
 from psgrun.solve import solve_problem
 
 BATCH_SECONDS = 0.2  # long beside a round trip to a worker, and little to lose on Ctrl-C
@@ -23,7 +23,7 @@ def solve_batch(tasks: Sequence[Task]) -> list[Result]:
     """The first tasks' results. A batch that proves slower than expected is cut short."""
     deadline = time.perf_counter() + 2 * BATCH_SECONDS
     results = []
-    with one_blas_thread():
+    with one_thread():
         for task in tasks:
             results.append(_solve(task))
             if time.perf_counter() > deadline:
@@ -44,8 +44,7 @@ def _solve(task: Task) -> Result:
 
 
 def failure(problem: Problem, cause: str) -> Result:
-    notes = (*problem.notes, cause)
-    return Result(problem.name, Status.FAILED, variables=problem.variables, notes=notes)
+    return Result(problem.name, Status.FAILED, notes=(*problem.notes, cause))
 
 
 def point_of(result: Result) -> Point | None:

@@ -73,7 +73,7 @@ def panels(count: int, height: float = 2.7, **sharing: bool) -> tuple[Figure, li
 
 
 def legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

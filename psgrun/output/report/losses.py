@@ -19,8 +19,8 @@ from psgrun.output.saved import SavedStudy
 from psgrun.output.scores import Setting, setting_of
 from psgrun.plan import Data
 from psgrun.problem import Problem, Sense
+from psgrun.regression.threads import one_thread
 from psgrun.result import Result
-from psgrun.schedule.threads import one_blas_thread
 from psgrun.solve.evaluate import result_at
 
 _USUAL_LEVEL = 0.95
@@ -88,7 +88,8 @@ def _chart(
 
 def _pooled(folds: Sequence[_HeldOut], results: Mapping[str, Result]) -> tuple[Floats, Floats]:
     """The losses, and their probabilities in the whole matrix, scaled to a sum of 1."""
-    losses, weights = [], []
+    losses: list[Floats] = []
+    weights = []
     for problem, call, scenarios, fold in folds:
         loss = replace(
             call, function=CATALOGUE["l"], name="l", arguments=(Scenarios(scenarios.source),)
@@ -97,7 +98,7 @@ def _pooled(folds: Sequence[_HeldOut], results: Mapping[str, Result]) -> tuple[F
             problem.name, Sense.CALCULATE, problem.variables, problem.span, values=(loss,)
         )
         point = results[problem.name].point
-        with one_blas_thread():
+        with one_thread():
             found = result_at(alone, {}, point[list(problem.variables)].to_numpy())  # type: ignore[index]
         losses += found.vectors.values()
         given = fold.matrix.probability
