@@ -1,0 +1,255 @@
+"""Turns each draft of a statement into a Problem, in running order."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from psgrun.checking.constraints import constraints_of, finite, refuse_vectors
+from psgrun.checking.files import FileNames
+from psgrun.checking.items import SELECTION_KEYS, SELECTOR, Given, Items, items_of
+from psgrun.checking.knots import Knots, ProblemKnots
+from psgrun.checking.matrices import Matrices
+from psgrun.checking.points import Points, restricts
+from psgrun.checking.terms import Terms, TermSet
+from psgrun.checking.written import Written
+from psgrun.data.matrices import compare_columns
+from psgrun.data.objects import Matrix, Point
+from psgrun.errors import InputError, Span
+from psgrun.functions import check_constraint, check_objective, check_selection, variables_of
+from psgrun.functions.record import Term
+from psgrun.language.drafts import Draft, Parsed, unused_names
+from psgrun.language.outline import Outline
+from psgrun.language.syntax import Kind, Line, Tree
+from psgrun.language.text import quoted
+from psgrun.problem import Constraint, Earlier, Problem, Selection, Sense, Settings
+
+_DEFAULTS = Settings()
+
+
+@dataclass
+class _Closing:
+    """The lines of a problem that hold no terms. A later one overrides what it repeats."""
+
+    box: dict[str, Given] = field(default_factory=dict)
+    solver: dict[str, Given] = field(default_factory=dict)
+    selector: Span | None = None  # where `predictive` stands
+    point: tuple[str, Span] | None = None
+
+
+@dataclass
+class _Body:
+    objective: list[Term] = field(default_factory=list)
+    objective_name: str = "objective"
+    constraints: dict[str, Constraint] = field(default_factory=dict)
+    values: list[Term] = field(default_factory=list)
+    sets: list[TermSet] = field(default_factory=list)
+
+
+class Binder:
+    def __init__(
+        self,
+        outline: Outline,
+        drafts: Sequence[Draft],
+        matrices: Matrices,
+        labels: Set[tuple[str, str]],
+    ) -> None:
+        """`labels` holds each matrix and column that the statement declares to be a label."""
+        repeats = Counter(line.number for draft in drafts for line, _ in draft.lines)
+        self._store = matrices.store
+        self._labels = sorted(labels)
+        self._terms = Terms(matrices, Written(outline), repeats)
+        self._points = Points(self._store, {draft.name for draft in drafts})
+        self._knots = Knots(matrices)
+        self._files = FileNames()
+        self._unused = list(unused_names(outline.parts))
+        self._items: dict[int, tuple[Line, Items]] = {}
+        self._variables: dict[tuple[Hashable, ...], tuple[tuple[str, ...], list[str]]] = {}
+
+    def bind(self, draft: Draft) -> Problem:
+        head = draft.lines[0][0].span()
+        calculated = draft.sense is Sense.CALCULATE
+        closing = self._closing(draft)
+        box = self._points.box(closing.box)
+        point = self._point(closing)
+        fixed = (
+            box.lower if isinstance(box.lower, Point | Earlier) and box.lower == box.upper else None
+        )
+        knots = self._knots.for_problem(draft.name, point if calculated else fixed)
+        body = self._body(draft, knots)
+        variables, column_notes = self._variables_of(body.sets, head)
+
+        notes = [*self._cycle_notes(draft), *(note for one in body.sets for note in one.notes)]
+        notes += [*column_notes, *knots.notes]
+        notes += self._points.check_box(box, closing.box, variables)
+        if calculated:
+            place = closing.point[1] if closing.point else head
+            notes += self._points.check_calculated(point, variables, place)
+        else:
+            notes += _check_model(body, draft.sense)
+        problem = Problem(
+            draft.name,
+            draft.sense,
+            variables,
+            head,
+            tuple(body.objective),
+            body.objective_name,
+            tuple(body.constraints.values()),
+            tuple([term.call for term in body.values]),
+            box,
+            point,
+            _settings(closing),
+            knots.with_saved_names(draft.text()) + self._label_lines(body.sets, draft),
+            draft.steps,
+            tuple(dict.fromkeys(notes)),
+            knots.finish(),
+        )
+        if closing.selector:
+            _check_selection(problem, closing.selector)
+        self._files.claim(problem)
+        self._points.variables[draft.name] = variables
+        return problem
+
+    def _items_of(self, line: Line, tree: Tree) -> Items:
+        known = self._items.get(line.number)
+        if known is None or known[0] is not line:
+            known = self._items[line.number] = line, items_of(line, tree)
+        return known[1]
+
+    def _closing(self, draft: Draft) -> _Closing:
+        closing = _Closing()
+        for line, tree in draft.lines:
+            items = self._items_of(line, tree) if tree.kind is not Kind.TERMS else {}
+            if tree.kind is Kind.BOX:
+                closing.box.update(items)
+            elif tree.kind is Kind.SOLVER:
+                closing.solver.update(items)
+                if tree.name:
+                    closing.selector = line.span(tree.name) if line[tree.name] == SELECTOR else None
+            elif tree.kind is Kind.POINT and tree.name:
+                closing.point = line[tree.name], line.span(tree.name)
+                self._points.named(*closing.point)
+        return closing
+
+    def _point(self, closing: _Closing) -> Point | Earlier | None:
+        start = None
+        if given := closing.solver.get("init_point"):
+            start = self._points.named(str(given.value), given.line.span(given.item.value))
+        return self._points.named(*closing.point) if closing.point else start
+
+    def _body(self, draft: Draft, knots: ProblemKnots) -> _Body:
+        body = _Body()
+
+        def bound(lines: list[Parsed], optimized: bool) -> list[TermSet]:
+            knots.optimized = optimized and draft.sense is not Sense.CALCULATE
+            sets = [one for parsed in lines for one in self._terms.of(*parsed, draft.scope, knots)]
+            body.sets += sets
+            return sets
+
+        for line, tree, lines in draft.sections():
+            if tree.kind in (Kind.HEAD, Kind.OBJECTIVE, Kind.LONE_HINT):
+                sets = bound(lines, optimized=True)
+                refuse_vectors(sets)
+                body.objective += [term for one in sets for term in one.members]
+                if tree.kind is Kind.OBJECTIVE and tree.name:
+                    body.objective_name = line[tree.name]
+            elif tree.kind in (Kind.CONSTRAINT, Kind.MULTICONSTRAINT):
+                items, sets = self._items_of(line, tree), bound(lines, optimized=True)
+                before = len(body.constraints)
+                for constraint in constraints_of(line, tree, items, sets, self._store, before):
+                    other = body.constraints.setdefault(constraint.name, constraint)
+                    if other is not constraint:
+                        message = f"duplicate constraint name '{constraint.name}'"
+                        hint = f"the other is on line {other.span.line}"
+                        raise InputError(message, constraint.span, hint)
+            elif lines:
+                body.values += [term for one in bound(lines, False) for term in one.members]
+        return body
+
+    def _variables_of(self, sets: list[TermSet], head: Span) -> tuple[tuple[str, ...], list[str]]:
+        """The variables and the notes on their names. All folds of a cycle share them."""
+        key = tuple(dict.fromkeys([source for one in sets for source in one.sources]))
+        if key not in self._variables:
+            # Calls on the same sources have the same variables.
+            distinct = {one.sources: one.members for one in sets}.values()
+            names: dict[str, None] = {}
+            for term in (term for members in distinct for term in members):
+                names.update(dict.fromkeys(variables_of(term.call)))
+            try:
+                notes = compare_columns([source for source in key if isinstance(source, Matrix)])
+            except InputError as error:
+                raise InputError(error.message, error.span or head, error.hint) from None
+            self._variables[key] = tuple(names), notes
+        return self._variables[key]
+
+    def _cycle_notes(self, draft: Draft) -> list[str]:
+        """Each is given once, with the first problem of its cycle."""
+        if not self._unused:
+            return []
+        cycles = {step.cycle for step in draft.steps}
+        due = [entry for entry in self._unused if entry[0] in cycles]
+        self._unused = [entry for entry in self._unused if entry[0] not in cycles]
+        return [f"the cycle on line {line} never uses its name '{name}'" for line, name in due]
+
+    def _label_lines(self, sets: list[TermSet], draft: Draft) -> str:
+        """What keeps a group column from becoming a variable when the problem runs alone."""
+        if not self._labels:
+            return ""
+        declared = {group for one in sets for group in one.groups} | draft.labels()
+        return "".join(
+            f"labels: {matrix}, {quoted(column)}\n"
+            for matrix, column in self._labels
+            if (matrix, column) not in declared
+            and any(
+                f"{matrix}{end}" in term.call.label
+                for one in sets
+                for term in one.members
+                for end in ",)"
+            )
+        )
+
+
+def _check_model(body: _Body, sense: Sense) -> list[str]:
+    """Refuse what is not convex. Returns notes."""
+    check_objective(body.objective, sense is Sense.MAXIMIZE)
+    notes = [] if body.objective else ["the problem has no objective: any feasible point will do"]
+    terms = list(body.objective)
+    for constraint in body.constraints.values():
+        lower, upper = finite(constraint.lower), finite(constraint.upper)
+        check_constraint(constraint.terms, lower, upper)
+        if lower is None and upper is None:
+            notes.append(f"{constraint.name} has no finite bound, so it is only reported")
+        terms += constraint.terms
+    notes += [
+        f"{term.call.label} has the coefficient 0, so it is only reported"
+        for term in terms
+        if not term.coefficient
+    ]
+    return notes
+
+
+def _settings(closing: _Closing) -> Settings:
+    if not (closing.solver or closing.selector):
+        return _DEFAULTS
+    given: dict[str, Any] = {key: item.value for key, item in closing.solver.items()}
+    options = {key: given[key] for key in SELECTION_KEYS if key in given}
+    return Settings(
+        given.get("stages", _DEFAULTS.stages),
+        given.get("timelimit", math.inf),
+        Selection(**options) if closing.selector else None,
+    )
+
+
+def _check_selection(problem: Problem, span: Span) -> None:
+    if problem.sense is Sense.CALCULATE:
+        raise InputError("Solver: predictive has nothing to select in a calculate problem", span)
+    check_selection(problem.objective, span)
+    hint = "it fits free, real coefficients"
+    for constraint in problem.constraints:
+        if finite(constraint.lower) is not None or finite(constraint.upper) is not None:
+            message = f"Solver: predictive cannot honour the constraint '{constraint.name}'"
+            raise InputError(message, constraint.span, hint)
+    if restricts(problem.box, problem.variables):
+        message = "Solver: predictive cannot honour the bounds or integer types of the Box"
+        raise InputError(message, span, hint)

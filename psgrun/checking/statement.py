@@ -1,0 +1,68 @@
+"""The two checks of a statement: with its data, and without."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from psgrun.checking.forms import form_of
+from psgrun.checking.headers import Headers
+from psgrun.checking.items import items_of
+from psgrun.checking.matrices import Matrices
+from psgrun.checking.problems import Binder
+from psgrun.data.store import Store
+from psgrun.errors import InputError
+from psgrun.language.cycles import Expansion
+from psgrun.language.drafts import Draft, drafts_of, with_cycle_hint
+from psgrun.language.outline import Outline
+from psgrun.problem import Problem
+
+_MAY_DECLARE_LABELS = re.compile(r"(?<!\w)(?:group|labels)\b")
+
+
+def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
+    """Every problem of a statement, bound to its data. `file` is for messages."""
+    outline = Outline(text, file)
+    # A matrix is read once, so its group columns must be known before the first look at it.
+    labels = _check_alone(outline)[1] if _MAY_DECLARE_LABELS.search(outline.text) else set()
+    for matrix, column in sorted(labels):
+        store.declare_label(matrix, column)
+    matrices = Matrices(store)
+    drafts = drafts_of(Expansion(outline, Headers(matrices).read))
+    binder = Binder(outline, drafts, matrices, labels)
+    problems = []
+    for draft in drafts:
+        with _cycle_hints(outline, draft):
+            problems.append(binder.bind(draft))
+    return tuple(problems)
+
+
+def check_syntax(text: str, file: str) -> int:
+    """Check all that needs no data. Returns the number of problems, a WalkForward being one pass."""
+    return len(_check_alone(Outline(text, file))[0])
+
+
+def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]]]:
+    """The drafts, and each matrix and column that the statement makes a label."""
+    headers = Headers()
+    drafts = drafts_of(Expansion(outline, headers.read))
+    labels, checked = headers.groups, set()
+    for draft in drafts:
+        labels |= draft.labels()
+        with _cycle_hints(outline, draft):
+            for line, tree in draft.lines:
+                if line.text in checked:
+                    continue
+                checked.add(line.text)
+                items_of(line, tree)
+                for term in tree.terms:
+                    for members in form_of(line, term).arguments:
+                        labels.update(group for member in members for group in member.groups())
+    return drafts, labels
+
+
+@contextmanager
+def _cycle_hints(outline: Outline, draft: Draft) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise with_cycle_hint(error, outline, draft.scope) from None

@@ -1,0 +1,163 @@
+"""The terms of a line, bound to the catalogue and to their data."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from psgrun.checking.forms import Form, check_parameter, form_of
+from psgrun.checking.knots import ProblemKnots
+from psgrun.checking.matrices import Matrices
+from psgrun.checking.operands import Operand
+from psgrun.checking.written import Piece, Written
+from psgrun.data.fold import Fold
+from psgrun.data.spline import Spline
+from psgrun.functions import check_call
+from psgrun.functions.record import Call, Function, Pairs, Scenarios, Slot, Term
+from psgrun.language.limits import LINE_MEMBERS, SET_MEMBERS
+from psgrun.language.substitution import Scope
+from psgrun.language.syntax import Line, Node, Tree, number_label
+from psgrun.language.text import quoted
+
+
+@dataclass(frozen=True, slots=True)
+class TermSet:
+    """One term as it is written: a single one, or the members of a function set."""
+
+    line: Line
+    node: Node
+    members: tuple[Term, ...]
+    is_set: bool
+    notes: tuple[str, ...]
+    sources: tuple[Hashable, ...]  # what gives it variables: a Matrix, or names
+    groups: tuple[tuple[str, str], ...]  # each matrix that it splits by a column, and that column
+
+
+class Terms:
+    def __init__(self, matrices: Matrices, written: Written, repeats: Mapping[int, int]) -> None:
+        """`repeats` says, by a line's number, in how many problems it stands."""
+        self._matrices = matrices
+        self._written = written
+        self._repeats = repeats
+        self._bound: dict[tuple[int, str], list[TermSet]] = {}
+
+    def of(self, line: Line, tree: Tree, scope: Scope, knots: ProblemKnots) -> list[TermSet]:
+        key = line.number, line.text
+        sets = self._bound.get(key)
+        if sets is None:
+            splines = knots.splines_made
+            sets = [
+                self._set(line, index, form_of(line, term), scope, knots)
+                for index, term in enumerate(tree.terms)
+            ]
+            if knots.splines_made == splines:  # knots depend on the rest of the problem
+                self._bound[key] = sets
+        return sets
+
+    def _set(
+        self, line: Line, index: int, form: Form, scope: Scope, knots: ProblemKnots
+    ) -> TermSet:
+        term, function = form.term, form.function
+        node, name = term.call, line[term.call.name]
+        coefficients = self._numbers(line, form.coefficient, term.coefficient)
+        parameters = self._numbers(line, form.parameter, node.arguments[0])
+        lengths = [len(argument) for argument in form.arguments if len(argument) > 1]
+        if isinstance(form.coefficient, str):
+            lengths.append(len(coefficients))
+        if isinstance(form.parameter, str):
+            lengths.append(len(parameters))
+            for value in parameters:
+                check_parameter(line, node, function, value)
+        count = max(lengths, default=1)
+        if lengths:
+            self._check_lengths(line, term, lengths)
+
+        slots = function.slots * (len(form.arguments) if function.variadic else 1)
+        chosen = [[members[i % len(members)] for members in form.arguments] for i in range(count)]
+        pieces: list[list[Piece]] = [
+            [(node.arguments[0], number_label(parameters[i % len(parameters)]))]
+            * bool(function.parameter)
+            + [(o.node, _label(o, slot)) for o, slot in zip(operands, slots, strict=True)]
+            for i, operands in enumerate(chosen)
+        ]
+        labels = [
+            one[0][1] if form.is_spline else f"{name}({','.join([text for _, text in one])})"
+            for one in pieces
+        ]
+        written = self._written.labels(line, scope, (index, node), labels, pieces)
+
+        span = line.span(node)
+        members, notes, sources, groups = [], [], [], []
+        for i, operands in enumerate(chosen):
+            arguments = []
+            for slot, operand in zip(slots, operands, strict=True):
+                arguments.append(self._argument(line, slot, operand, function, knots))
+                sources += _sources(arguments[-1]) if slot is not Slot.TABLE else ()
+                groups += operand.groups()
+                notes += _single_folds(operand)
+            parameter = parameters[i % len(parameters)]
+            call = Call(function, parameter, tuple(arguments), name, labels[i], written[i], span)
+            notes += check_call(call)
+            members.append(Term(term.sign * coefficients[i % len(coefficients)], call))
+        distinct = (tuple(dict.fromkeys(found)) for found in (notes, sources, groups))
+        return TermSet(line, term, tuple(members), bool(lengths), *distinct)  # type: ignore[arg-type]
+
+    def _check_lengths(self, line: Line, term: Node, lengths: list[int]) -> None:
+        if min(lengths) != max(lengths):
+            sizes = f"{min(lengths)} and {max(lengths)}"
+            raise line.error(f"the parts of a function set have unequal lengths: {sizes}", term)
+        SET_MEMBERS.check(lengths[0], line.span(term))
+        LINE_MEMBERS.check(lengths[0] * self._repeats[line.number], line.span(term))
+
+    def _numbers(self, line: Line, given: float | str, node: Node | None) -> Sequence[float]:
+        if not isinstance(given, str):
+            return (given,)
+        values = self._matrices.store.vector(given, line.span(node)).values
+        SET_MEMBERS.check(len(values), line.span(node))
+        if not len(values) or abs(values).max() == float("inf"):
+            raise line.error(f"{given} must hold finite numbers to be used here", node)
+        return values.tolist()
+
+    def _argument(
+        self, line: Line, slot: Slot, operand: Operand, function: Function, knots: ProblemKnots
+    ) -> Any:
+        if slot is Slot.VARIABLE:
+            return operand.label
+        if slot is not Slot.SCENARIOS:
+            return self._matrices.fold(line, operand)
+
+        def source(operand: Operand) -> Fold | Spline:
+            if operand.operation == "spline_sum":
+                return knots.spline(line, operand, function.classifies)
+            return self._matrices.fold(line, operand)
+
+        gain = absolute = False
+        while operand.operation in ("l", "g", "abs"):
+            gain ^= operand.operation == "g"
+            absolute |= operand.operation == "abs"
+            (operand,) = operand.operands
+        if operand.operation in ("+", "-"):
+            first, second = map(source, operand.operands)
+            pairs = Pairs(first, second, 1.0 if operand.operation == "+" else -1.0)
+            return Scenarios(pairs, gain, absolute)
+        return Scenarios(source(operand), gain, absolute)
+
+
+def _label(operand: Operand, slot: Slot) -> str:
+    return quoted(operand.label) if slot is Slot.VARIABLE else operand.label
+
+
+def _sources(argument: Any) -> tuple[Hashable, ...]:
+    if isinstance(argument, Scenarios):
+        argument = argument.source
+    if isinstance(argument, Pairs):
+        return _sources(argument.first) + _sources(argument.second)
+    if isinstance(argument, Spline):
+        return argument.data.matrix, argument.columns
+    return (argument.matrix if isinstance(argument, Fold) else argument,)
+
+
+def _single_folds(operand: Operand) -> Iterator[str]:
+    if operand.operation in ("cutout", "takein") and operand.numbers[1] == 1:
+        yield f"{operand.label} is the whole matrix, since there is only one fold"
+    for inner in operand.operands:
+        yield from _single_folds(inner)

@@ -1,0 +1,150 @@
+"""Expanding cycles, once it is known that the result stays within the limits."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from psgrun.errors import Span
+from psgrun.language.limits import EXPANDED_SIZE, PROBLEMS
+from psgrun.language.outline import HEAD, Block, Cycle, Outline
+from psgrun.language.parser import parse_passes
+from psgrun.language.substitution import Scope, names_pattern, sealed
+from psgrun.language.syntax import Apply, Line, Word
+from psgrun.problem import Step
+
+_NO_CYCLE = Scope(names_pattern(()))
+_ITEM_PARTS = re.compile(r'"[^"]*"|[(),;]')
+
+
+class Split(Protocol):
+    """The passes that `CrossValidation` or `WalkForward` stands for."""
+
+    @property
+    def count(self) -> int: ...
+
+    def labels(self, fold: int) -> tuple[str, str]:
+        """Text that selects the training rows and the held-out rows of a fold, from 1."""
+
+
+SplitReader = Callable[[Line, Apply], Split]
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """A block, in one pass of each cycle around it."""
+
+    block: Block
+    scope: Scope
+    steps: tuple[Step, ...]
+
+
+class Expansion:
+    """The blocks of a statement in running order. Making one checks the limits."""
+
+    def __init__(self, outline: Outline, read_split: SplitReader) -> None:
+        self.outline = outline
+        self._read_split = read_split
+        self._measure(outline.parts, _NO_CYCLE)
+
+    def __iter__(self) -> Iterator[Pass]:
+        return self._walk(self.outline.parts, _NO_CYCLE, ())
+
+    def text(self, block: Block, scope: Scope) -> str:
+        return scope.apply(block.text, partial(Span, self.outline.file, block.first))
+
+    def _walk(
+        self, parts: tuple[Block | Cycle, ...], scope: Scope, steps: tuple[Step, ...]
+    ) -> Iterator[Pass]:
+        for part in parts:
+            if isinstance(part, Block):
+                yield Pass(part, scope, steps)
+                continue
+            for step in _steps(part, self._sources(part, scope)):
+                yield from self._walk(part.body, _inside(part, step, scope), (*steps, step))
+
+    def _sources(self, cycle: Cycle, scope: Scope) -> list[Step | Split]:
+        header = cycle.header
+        text = header.text[: cycle.passes] + scope.apply(header.text[cycle.passes :], header.span)
+        line = self.outline.line(header.number, text)
+        if text.count("{") - 1 > PROBLEMS.most:
+            raise PROBLEMS.error(line.span())
+        sources: list[Step | Split] = []
+        for node in parse_passes(line, cycle.passes):
+            if isinstance(node, Word):
+                sources.append(_literal_step(cycle, line, node))
+                continue
+            sources.append(self._read_split(line, node))
+            if len(cycle.names) > 3:
+                hint = "they stand for the training rows, the held-out rows and the fold's number"
+                raise line.error(f"{line[node.name]} takes at most three names", node.name, hint)
+        return sources
+
+    def _measure(self, parts: tuple[Block | Cycle, ...], scope: Scope) -> tuple[int, int]:
+        """How many problems and characters the parts expand to."""
+        problems = size = 0
+        for part in parts:
+            number = part.first if isinstance(part, Block) else part.header.number
+            for more_problems, more_size in self._amounts(part, scope):
+                problems, size = problems + more_problems, size + more_size
+                for limit, amount in ((PROBLEMS, problems), (EXPANDED_SIZE, size)):
+                    if amount > limit.most:
+                        raise limit.error(self.outline.source(number).span())
+        return problems, size
+
+    def _amounts(self, part: Block | Cycle, scope: Scope) -> Iterator[tuple[int, int]]:
+        if isinstance(part, Block):
+            text = self.text(part, scope)
+            yield max(len(HEAD.findall(text)), 1), len(text)
+            return
+        sources = self._sources(part, scope)
+        count = sum(1 if isinstance(source, Step) else source.count for source in sources)
+        PROBLEMS.check(count, part.header.span())
+        if any(isinstance(inner, Cycle) and inner.uneven for inner in part.body):
+            for step in _steps(part, sources):
+                yield self._measure(part.body, _inside(part, step, scope))
+            return
+        # All passes have as many problems, and the one with the longest items stands for them.
+        lasts = (s if isinstance(s, Step) else _fold_step(part, s, s.count) for s in sources)
+        longest = max(lasts, key=lambda step: sum(map(len, step.items)))
+        problems, size = self._measure(part.body, _inside(part, longest, scope))
+        yield count * problems, count * size
+
+
+def _steps(cycle: Cycle, sources: list[Step | Split]) -> Iterator[Step]:
+    for source in sources:
+        if isinstance(source, Step):
+            yield source
+        else:
+            yield from (_fold_step(cycle, source, fold) for fold in range(1, source.count + 1))
+
+
+def _fold_step(cycle: Cycle, split: Split, fold: int) -> Step:
+    fit, held_out = split.labels(fold)
+    items = (fit, held_out, str(fold))[: len(cycle.names)]
+    return Step(cycle.header.number, cycle.names, items, fold, fit, held_out)
+
+
+def _literal_step(cycle: Cycle, line: Line, word: Word) -> Step:
+    text = line[word][1:-1]
+    items, start, depth = [], 0, 0
+    for found in _ITEM_PARTS.finditer(text):
+        depth += (found[0] == "(") - (found[0] == ")")
+        if found[0] == ";" or (found[0] == "," and cycle.commas and depth <= 0):
+            items.append(text[start : found.start()].strip())
+            start = found.end()
+    items.append(text[start:].strip())
+    wanted = len(cycle.names)
+    if len(items) < wanted:
+        message = f"the cycle has {wanted} names, but this tuple has items for {len(items)}"
+        raise line.error(message, word, "put ';' between items" if "," in text else "")
+    return Step(cycle.header.number, cycle.names, tuple(items[:wanted]))
+
+
+def _inside(cycle: Cycle, step: Step, scope: Scope) -> Scope:
+    """The scope of a cycle's body. A name that it shares with an outer cycle is its own."""
+    items = step.items if step.fold is None else map(sealed, step.items)
+    own = dict(zip(cycle.names, items, strict=True))
+    outer = ({k: v for k, v in level.items() if k not in own} for level in scope.levels)
+    return Scope(cycle.pattern, (*outer, own))

@@ -1,0 +1,130 @@
+"""A statement with its parameters put in, as cycles around blocks of lines."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from psgrun.errors import InputError, Span
+from psgrun.language.limits import CYCLE_NAMES, PROBLEMS
+from psgrun.language.parser import RawBlock, RawCycle, parse_outline, parse_parameters
+from psgrun.language.substitution import names_pattern, replaced
+from psgrun.language.syntax import Line, Node
+from psgrun.language.text import plain
+
+HEAD = re.compile(r"^ *+(?:minimize|maximize|calculate|problem(?:_\w+)?)\b", re.MULTILINE)
+_DEFINITION = re.compile(r"^ *+(parameter_\w*+) *=.*", re.MULTILINE)
+_PARAMETER = re.compile(r"(?<![\w#])(parameter_\w+)")
+# What is left of a header without these decides how many passes it has.
+_FIXED_PASSES = re.compile(r"\{[^{}]*\}|crossvalidation *\( *[0-9]+ *,[^{]*")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole problems, not yet parsed."""
+
+    first: int  # the number of its first line
+    text: str
+
+
+@dataclass(frozen=True)
+class Cycle:
+    header: Line
+    names: tuple[str, ...]
+    commas: bool  # whether commas part the names, and so the items too
+    passes: int  # where the tuples and splits start in the header
+    body: tuple[Block | Cycle, ...]
+    pattern: re.Pattern[str]  # finds its names and those of the cycles around it
+    uneven: bool  # whether the number of its passes, or of an inner cycle's, depends on a name
+
+    def mentions(self, name: str) -> bool:
+        return any(
+            name in part.text
+            if isinstance(part, Block)
+            else name in part.header.text[part.passes :] or part.mentions(name)
+            for part in self.body
+        )
+
+
+class Outline:
+    def __init__(self, text: str, file: str) -> None:
+        self.file = file
+        self._typed = plain(text, file)
+        self.text = self._without_parameters(self._typed.lower())
+        # Known without parsing, which would take too long for so many.
+        if extra := next(islice(HEAD.finditer(self.text), PROBLEMS.most, None), None):
+            raise PROBLEMS.error(Span(file, self.text.count("\n", 0, extra.start()) + 1))
+        self.parts = self._parts(parse_outline(self.text, self.source), ())
+        if not self.parts:
+            hint = "a problem starts with minimize, maximize, calculate or Problem:"
+            raise InputError("the statement is empty: it has no problem", Span(file, 1), hint)
+
+    @cached_property
+    def _typed_lines(self) -> list[str]:
+        return self._typed.split("\n")
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def line(self, number: int, text: str) -> Line:
+        """The line with this number, expanded to `text`."""
+        typed = self._typed_lines[number - 1][: len(text)]
+        return Line(self.file, number, text, typed if typed.lower() == text else text)
+
+    def source(self, number: int) -> Line:
+        """A line before the names of cycles are put in."""
+        return self.line(number, self._lines[number - 1])
+
+    def _without_parameters(self, text: str) -> str:
+        values: dict[str, str] = {}
+        number, start, end = 1, 0, 0
+        for found in _DEFINITION.finditer(text):
+            number += text.count("\n", start, found.start())
+            line = self.line(number, found[0])
+            if text[end : found.start()].strip():
+                place = Node(found.start(1) - found.start(), found.end(1) - found.start())
+                raise line.error("parameters must come before the first problem or cycle", place)
+            for item in parse_parameters(line):
+                name = line.name(item.key)
+                if name in values:
+                    raise line.error(f"the parameter '{name}' is defined twice", item.key)
+                values[name] = line[item.value].strip()
+            start, end = found.span()
+        if not values:
+            return text
+        return "\n" * (number - 1) + replaced(
+            text[end:], _PARAMETER, values, lambda: Span(self.file)
+        )
+
+    def _parts(
+        self, raw: tuple[RawBlock | RawCycle, ...], outer: tuple[str, ...]
+    ) -> tuple[Block | Cycle, ...]:
+        return tuple(
+            self._cycle(part, outer) if isinstance(part, RawCycle) else self._block(part)
+            for part in raw
+        )
+
+    def _block(self, raw: RawBlock) -> Block:
+        start = self.text.rfind("\n", 0, raw.start) + 1  # with the first line's indentation
+        return Block(raw.first, self.text[start : raw.end])
+
+    def _cycle(self, raw: RawCycle, outer: tuple[str, ...]) -> Cycle:
+        header = self.source(raw.line)
+        CYCLE_NAMES.check(len(raw.names), header.span())
+        names: tuple[str, ...] = ()
+        for node in raw.names:
+            if header[node] in names:
+                raise header.error(f"the cycle has the name '{header[node]}' twice", node)
+            names += (header.name(node),)
+        if not raw.body:
+            raise header.error("the cycle is empty: it has no problem")
+        body = self._parts(raw.body, outer + names)
+        counted = _FIXED_PASSES.sub("", header.text[raw.passes :])
+        uneven = any(name in counted for name in outer) or any(
+            isinstance(part, Cycle) and part.uneven for part in body
+        )
+        pattern = names_pattern(outer + names)
+        return Cycle(header, names, raw.commas, raw.passes, body, pattern, uneven)

@@ -1,0 +1,53 @@
+"""A statement as people save it, and the plain text that the grammar reads."""
+
+import re
+import unicodedata
+from os import PathLike
+
+from psgrun.errors import InputError, Span
+from psgrun.language.limits import STATEMENT_SIZE
+
+# What word processors, web pages and PDF files put in place of the plain characters.
+_BLANKS = "\t\f\v\xa0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
+_INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\x1a"
+_LAYOUT = str.maketrans(
+    dict.fromkeys(_BLANKS, " ") | dict.fromkeys(_INVISIBLE, "") | dict.fromkeys("\u201c\u201d", '"')
+)
+_SIGNS = dict.fromkeys("\u2010\u2011\u2013\u2212", "-") | {
+    "\u2264": "<=",
+    "\u2265": ">=",
+    "\u2026": "...",
+}
+_QUOTED_COMMENT_OR_SIGN = re.compile(rf'("[^"\n]*")|%[^\n]*|([{"".join(_SIGNS)}])')
+
+
+def read_statement(path: str | PathLike[str]) -> str:
+    """The text of a statement file."""
+    whole = Span(str(path))
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(STATEMENT_SIZE.most + 1)
+    except UnicodeDecodeError:
+        raise InputError("the file is not UTF-8 text", whole, "save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"cannot read the statement: {error.strerror}", whole) from None
+    STATEMENT_SIZE.check(len(text), whole)
+    return text
+
+
+def plain(text: str, file: str) -> str:
+    """The same lines without comments and typography. Quoted names keep their signs."""
+    STATEMENT_SIZE.check(len(text), Span(file))
+    text = text.replace("\r\n", "\n").replace("\r", "\n").translate(_LAYOUT)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError("the statement is not UTF-8 text", Span(file, line), "save it as UTF-8")
+    if "%" in text or not text.isascii():
+        text = unicodedata.normalize("NFC", text)
+        text = _QUOTED_COMMENT_OR_SIGN.sub(lambda m: m[1] or _SIGNS.get(m[2], ""), text)
+    return text + "\n"
+
+
+def quoted(name: str) -> str:
+    """A column's name as a statement has to write it."""
+    return name if re.fullmatch(r"\w+", name) else '"' + name.replace('"', '""') + '"'
