@@ -1,1 +1,6 @@
 """Least squares, leave-one-out and column selection, on plain arrays."""
+
+from psgrun.regression.linear import linear_regression
+from psgrun.regression.models import LinearFit, Model, Selection, load_model
+
+__all__ = ["LinearFit", "Model", "Selection", "linear_regression", "load_model"]

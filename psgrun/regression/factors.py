@@ -34,14 +34,15 @@ class RowFactors:
     ) -> None:
         self.rows = rows = Rows(values, benchmark, weights, order)
         self._shared = shared
-        cells, per_row = rows.width**2, values.size / rows.count + 1
-        self._grams = Tree(rows.gram, add, cells, per_row)
-        self._triangles = Tree(rows.triangle, stack, cells, per_row)
-        self._wide_grams = Tree(rows.wide_gram, add_wide, 3 * cells, per_row)
+        if shared:
+            cells, per_row = rows.width**2, values.size / rows.count + 1
+            self._grams = Tree(rows.gram, add, cells, per_row)
+            self._triangles = Tree(rows.triangle, stack, cells, per_row)
+            self._wide_grams = Tree(rows.wide_gram, add_wide, 3 * cells, per_row)
 
     @one_thread()
     def moments(self, runs: Runs) -> Moments:
-        found, unit = self._moments(runs), self.rows.unit
+        found, unit = self._moments(runs, with_misfit=True), self.rows.unit
         return replace(found, mean=found.mean * unit, triangle=found.triangle * unit)
 
     @one_thread()
@@ -58,18 +59,20 @@ class RowFactors:
     def solution(self, runs: Runs, centred: bool, tolerance: float) -> Solution:
         """The solution on a basis of the columns, in the units of `rows`."""
         wide_gram = partial(self._wide_gram_of, runs)
-        return solve(self._moments(runs), centred, _count(runs), wide_gram, tolerance)
+        return solve(
+            self._moments(runs, with_misfit=False), centred, _count(runs), wide_gram, tolerance
+        )
 
     def _is_short(self, runs: Runs) -> bool:
         return _count(runs) <= max(GRAIN, self.rows.width)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _moments(self, runs: Runs) -> Moments:
+    def _moments(self, runs: Runs, with_misfit: bool) -> Moments:
         """By the cheapest route that keeps the digits."""
         rows = self.rows
         if not self._is_short(runs):
             gram = self._grams.over(runs) if self._shared else rows.gram(runs)
-            if found := from_gram(gram, rows.reference):
+            if found := from_gram(gram, rows.reference, with_misfit):
                 return found
             triangle = self._triangles.over(runs) if self._shared else rows.triangle(runs)
             if is_near(rows.reference, found := from_triangle(triangle, rows.reference)):

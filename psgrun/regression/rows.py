@@ -27,14 +27,11 @@ class Rows:
         self.values, self.benchmark, self.order = values, benchmark, order
         self.count, self.width = values.shape[0], values.shape[1] + 2
         self.chunk_rows = max(_CHUNK_CELLS // self.width, 512)
-        self.weights, self.weight_unit = None, 1.0
+        self.weights: Floats | None = None  # where they differ
         places = (np.arange(_SAMPLE) + 0.5) / _SAMPLE
         sample = (places * self.count).astype(int)
-        if weights is not None and weights.min() == weights.max():
-            self.weight_unit = float(weights[0])
-        elif weights is not None:
-            self.weight_unit = float(wide.power_of_two(weights.max()))
-            self.weights = weights / self.weight_unit
+        if weights is not None and weights.min() < weights.max():
+            self.weights = weights / wide.power_of_two(weights.max())
             running = np.cumsum(self.weights)
             sample = np.searchsorted(running, places * running[-1])
         self.unit, self._rescaled = np.ones(self.width - 1), False

@@ -10,7 +10,7 @@ from psgrun.regression import wide
 from psgrun.regression.basis import EPSILON, Basis, find_basis
 from psgrun.regression.moments import Moments, norms
 
-_CHEAP = 10**7  # rows times squared columns, up to which refining takes no time to speak of
+_TALL_TOLERANCE = 1e-12  # of the error bound, which is some ten times the error
 _MOST_STEPS = 40
 
 
@@ -19,6 +19,7 @@ class Solution:
     moments: Moments
     basis: Basis
     columns: Indices  # of [1 | A | b]: the ones, the basis and b
+    root: Floats  # see `_inverse_root`
     words: Floats  # the wide vector (intercept, coefficients, -1) for those columns
     refined: bool
 
@@ -38,25 +39,30 @@ def solve(
     basis = find_basis(moments, centred)
     columns = np.concatenate(([0], basis.columns + 1, [len(moments.mean)]))
     # With the intercept as the first unknown, root @ root.T inverts the second moments.
-    root = inverse_root(moments, basis, centred)
+    root = _inverse_root(moments, basis, centred)
     vector = np.append(root @ np.append(moments.mean[-1], basis.target), -1.0)
-    error, cost = _error(moments, basis, root), row_count * len(columns) ** 2
     allowed = tolerance * np.abs(vector[:-1])
-    if cost > _CHEAP:
+    if not is_cheap(row_count, len(columns)):
         # A coefficient that is tiny beside its own standard error is not worth a slow pass.
-        spread = np.hypot(basis.misfit, norms(basis.target[:, None])[0])
-        size = np.append(spread, spread / basis.scale[basis.columns])
-        deviation = norms(root.T) * basis.misfit / np.sqrt(row_count)
+        reach, spread = norms(root.T), norms(moments.triangle)[-1]
+        size = spread * np.append(reach[0], 1 / basis.scale[basis.columns])
+        deviation = reach * basis.misfit / np.sqrt(row_count)
         allowed = np.maximum(
-            1e-13 * np.abs(vector[:-1]), np.minimum(1e-9 * deviation, 1e-13 * size)
+            _TALL_TOLERANCE * np.abs(vector[:-1]),
+            np.minimum(_TALL_TOLERANCE * size, 1e-8 * deviation),
         )
-    if (error <= allowed).all():
-        return Solution(moments, basis, columns, vector[None], refined=False)
+    if (_error(moments, basis, root) <= allowed).all():
+        return Solution(moments, basis, columns, root, vector[None], refined=False)
     words = _refine(vector, root, wide_gram(columns))
-    return Solution(moments, basis, columns, words, refined=True)
+    return Solution(moments, basis, columns, root, words, refined=True)
 
 
-def inverse_root(moments: Moments, basis: Basis, centred: bool) -> Floats:
+def is_cheap(row_count: int, column_count: int) -> bool:
+    """Whether a pass over the rows in wide arithmetic takes no time to speak of."""
+    return row_count * column_count**2 <= 10**7
+
+
+def _inverse_root(moments: Moments, basis: Basis, centred: bool) -> Floats:
     """X such that [1 | basis] X has orthonormal columns, or a zero one without an intercept."""
     root = np.zeros((len(basis.columns) + 1,) * 2)
     root[1:, 1:] = basis.inverse / basis.scale[basis.columns, None]
@@ -87,7 +93,8 @@ def _refine(vector: Floats, root: Floats, gram: Floats) -> Floats:
     # Wide products keep digits below their largest term, so bring the columns to one size.
     unit = wide.power_of_two(np.sqrt(gram[0].diagonal() / gram[0, 0, 0]))
     gram, root = gram / unit / unit[:, None], root * unit[:-1, None]
-    words, last, reach = (vector * unit)[None], np.inf, norms(root.T)
+    words: Floats = (vector * unit)[None]
+    last, reach = np.inf, norms(root.T)
     floor = 1e-36 * np.abs(words).sum()
     for _ in range(_MOST_STEPS):
         slope = wide.rounded(wide.inner(gram[:, :-1], words[:, None]))[:, 0] / gram[0, 0, 0]

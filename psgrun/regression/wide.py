@@ -61,13 +61,30 @@ def inner(left: Floats, right: Floats) -> Floats:
     return strips[0] if len(strips) == 1 else np.concatenate(strips, axis=1)
 
 
-def _slices(words: Floats, bits: int) -> Floats:
-    """Matrices that add up to `words`. Along a row, each holds short multiples of one unit."""
+def rounded_inner(left: Floats, right: Floats) -> Floats:
+    """`left @ right.T` for wide matrices, in one word. Up to 12 digits may cancel at no cost."""
+    bits = (52 - left.shape[2].bit_length()) // 2
+    (left_1, left_2, left_3), (right_1, right_2, right_3) = (
+        [*(found := _slices(words, bits, 3)), *np.zeros((3 - len(found), *found.shape[1:]))]
+        for words in (left, right)
+    )
+    exact = left_1 @ right_1.T + (left_1 @ right_2.T + left_2 @ right_1.T)
+    return exact + (left_1 @ right_3.T + left_2 @ (right_2 + right_3).T + left_3 @ right[0].T)
+
+
+def _slices(words: Floats, bits: int, most: int = 0) -> Floats:
+    """Matrices that add up to `words`. Along a row, each holds short multiples of one unit.
+
+    The last of `most` slices is not short: it takes all that is left.
+    """
     rest = words.copy(order="C")
     largest = np.abs(rest[0]).max(axis=1, keepdims=True, initial=0.0)
     pivot = np.ldexp(1.5, np.frexp(largest)[1] + (52 - bits))
-    slices = np.empty((-(-_KEPT_BITS // bits), *rest.shape[1:]))
+    slices = np.empty((most or -(-_KEPT_BITS // bits), *rest.shape[1:]))
     for index, piece in enumerate(slices):
+        if index + 1 == most:
+            rest.sum(axis=0, out=piece)
+            break
         np.add(rest[0], pivot, out=piece)
         piece -= pivot
         rest[0] -= piece

@@ -1,0 +1,124 @@
+"""Users' arrays and DataFrames, checked."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from psgrun.arrays import Floats
+from psgrun.data.source import counted
+from psgrun.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    values: Any  # finite float64: a contiguous array or a csr_array
+    target: Floats
+    weights: Floats | None = None
+    names: tuple[str, ...] | None = None  # of the columns of `values`
+    set_aside: tuple[int, ...] = ()  # the user's columns that are not among `values`
+    notes: tuple[str, ...] = ()
+    first: int = 0  # the number that notes give to the first row
+
+    @property
+    def width(self) -> int:
+        """The number of columns as the user gave them."""
+        return int(self.values.shape[1]) + len(self.set_aside)
+
+    def places(self) -> np.ndarray:
+        """Where each column of `values` stands among the user's."""
+        everything = np.arange(self.width)
+        return np.delete(everything, self.set_aside) if self.set_aside else everything
+
+    def require_rows(self, least: int, purpose: str) -> int:
+        count = len(self.target if self.weights is None else self.weights.nonzero()[0])
+        if count < least:
+            which = " of positive weight" * (count < len(self.target))
+            raise InputError(f"too few rows: {purpose} needs {least} rows{which}, and has {count}")
+        return count
+
+
+def sample_of(A: Any, b: Any, weights: Any) -> Sample:
+    target = _vector(b, "b")
+    if is_pandas(A):
+        from psgrun.regression.frames import frame_sample
+
+        sample = frame_sample(A, target, {"b": b, "weights": weights})
+    else:
+        sample = Sample(matrix_of(A), target)
+    if weights is not None:
+        sample = replace(sample, weights=_vector(weights, "weights"))
+    rows, columns = sample.values.shape
+    for name, vector in (("b", target), ("weights", sample.weights)):
+        if vector is not None and len(vector) != rows:
+            raise InputError(
+                f"lengths differ: A has {counted(rows, 'row')} "
+                f"but {name} has {counted(len(vector), 'value')}"
+            )
+    if not columns:
+        raise InputError("A has no columns of numbers")
+    if sample.weights is not None and (sample.weights < 0).any():
+        row = int((sample.weights < 0).argmax())
+        raise InputError(f"weights[{row}] is negative: {sample.weights[row]:g}")
+    return sample
+
+
+def is_pandas(given: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series)
+
+
+def matrix_of(given: Any, row_width: int = 0) -> Any:
+    """One dimension makes a column or, if it has `row_width` entries, a row."""
+    if sparse.issparse(given):
+        if given.ndim != 2 or given.dtype.kind not in "fiub":
+            raise InputError("a sparse A must have two dimensions and hold real numbers")
+        values = sparse.csr_array(given, dtype=float)
+        for entry in np.flatnonzero(~np.isfinite(values.data))[:1]:
+            place = [index[entry] for index in values.tocoo().coords]
+            raise _not_finite("A", place, values.data[entry])
+        return values
+    values = _numbers(given, "A")
+    if values.ndim == 1:
+        values = values[None] if row_width > 1 and len(values) == row_width else values[:, None]
+    if values.ndim != 2:
+        raise InputError(f"A must have rows and columns, but its shape is {values.shape}")
+    return values
+
+
+def _vector(given: Any, name: str) -> Floats:
+    values = _numbers(given, name)
+    if values.ndim != 1 and values.shape[1:] != (1,):
+        raise InputError(f"{name} must have one value for each row, but has shape {values.shape}")
+    return values.ravel()
+
+
+def _numbers(given: Any, name: str) -> Floats:
+    if given is None:
+        raise InputError(f"{name} is None, not an array of numbers")
+    if np.ma.isMaskedArray(given) and np.ma.is_masked(given):
+        raise InputError(f"{name} has masked (missing) values")
+    try:
+        values = np.asarray(given)
+        if values.dtype.kind in "cmMV":
+            raise InputError(f"{name} holds {values.dtype} values, not real numbers")
+        values = values.astype(float, copy=False)
+    except InputError:
+        raise
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if not values.flags.forc:
+        values = values.copy(order="K")
+    flat = values.ravel(order="K")
+    with np.errstate(all="ignore"):
+        if not np.isfinite(flat @ flat) and not (finite := np.isfinite(values)).all():
+            place = np.unravel_index(finite.argmin(), values.shape)
+            raise _not_finite(name, place, values[place])
+    return values
+
+
+def _not_finite(name: str, place: Any, value: float) -> InputError:
+    fault = "NaN (missing)" if np.isnan(value) else "infinite"
+    return InputError(f"{name}[{', '.join(map(str, place))}] is {fault}; all values must be finite")

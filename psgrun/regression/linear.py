@@ -1,0 +1,158 @@
+"""Linear regression with standard errors and leave-one-out errors."""
+
+from typing import Any
+
+import numpy as np
+
+from psgrun.arrays import Floats, Indices
+from psgrun.data.source import counted, listed
+from psgrun.errors import InputError
+from psgrun.regression.factors import RowFactors
+from psgrun.regression.inputs import Sample, sample_of
+from psgrun.regression.leverage import influence
+from psgrun.regression.models import LinearFit
+from psgrun.regression.moments import norms
+from psgrun.regression.threads import one_thread
+from psgrun.regression.wide import power_of_two
+
+_DEFECTIVE = 1e-15  # 1 - leverage: below this, the leverage is 1 in double precision
+_NEARLY_DEFECTIVE = 1e-3
+_TOLERANCE = 2e-14
+
+
+@one_thread()
+def linear_regression(A: Any, b: Any, intercept: bool = True, weights: Any = None) -> LinearFit:
+    """Minimise the sum of `weights * (b - A @ coefficients - intercept) ** 2`.
+
+    `A` is an array, a SciPy sparse array or a DataFrame. Bad input raises InputError.
+    """
+    return fit_sample(sample_of(A, b, weights), intercept)
+
+
+@one_thread()
+@np.errstate(over="ignore", invalid="ignore")
+def fit_sample(sample: Sample, intercept: bool) -> LinearFit:
+    intercept = flag(intercept)
+    count, length = sample.require_rows(2, "a regression"), len(sample.target)
+    factors = RowFactors(sample.values, sample.target, sample.weights, shared=False)
+    rows = factors.rows
+    solution = factors.solution(((0, length),), intercept, _TOLERANCE)
+    weights = np.ones(length) if rows.weights is None else rows.weights
+    probability = weights / weights.sum()
+    found = influence(rows, solution, probability)
+
+    basis = solution.basis
+    rank = len(basis.columns) + intercept
+    freedom = count - rank
+    # The first column holds the estimates, and the others a square root of their covariance.
+    table = solution.words[0, :-1, None]
+    if freedom > 0:
+        deviation = np.sqrt(probability @ found.residuals**2 / freedom)
+        table = np.hstack([table, found.root * deviation])
+    shared = basis.share(table[1:], basis.scale)
+    constant = table[0]
+    if len(basis.others) and intercept:
+        change = shared.copy()
+        change[basis.columns] -= table[1:]
+        constant = constant - solution.moments.mean[:-1] @ change
+    table = np.vstack([shared * (rows.unit[-1] / rows.unit[:-1, None]), constant * rows.unit[-1]])
+    estimates, root = table[:, 0] + 0.0, table[: len(table) - (not intercept), 1:]
+
+    residuals, used = found.residuals * rows.unit[-1], weights > 0
+    is_defective = used & ((found.slack < _DEFECTIVE) | (freedom <= 0))
+    loo = residuals / np.where(is_defective, np.nan, found.slack) if freedom > 0 else None
+    covariance = root @ root.T if freedom > 0 else None
+    if not np.isfinite(table).all() or (covariance is not None and np.isinf(covariance).any()):
+        raise InputError("the fit is too large for floating-point numbers: change the units")
+    errors = _errors(residuals, sample.target, used)
+    loo_errors = [None] * 3 if loo is None else _errors(loo, sample.target, used & ~is_defective)
+    places, dependent = sample.places(), basis.dependent()
+    notes = _notes(sample, dependent, rank, freedom, is_defective, found.slack)
+    return LinearFit(
+        columns=places,
+        names=sample.names,
+        coefficients=estimates[:-1],
+        intercept=float(estimates[-1]),
+        has_intercept=intercept,
+        width=sample.width,
+        set_aside=np.array(sample.set_aside, int),
+        rank=rank,
+        residuals=residuals,
+        rms_error=errors[0],
+        mean_abs_error=errors[1],
+        mean_rel_error=errors[2],
+        notes=(*sample.notes, *notes),
+        standard_errors=_lengths(root.T) if freedom > 0 else None,
+        covariance=covariance,
+        degrees_of_freedom=max(freedom, 0),
+        dependent_columns=places[dependent],
+        loo_residuals=loo,
+        loo_rms_error=loo_errors[0],
+        loo_mean_abs_error=loo_errors[1],
+        loo_mean_rel_error=loo_errors[2],
+        defective_rows=np.flatnonzero(is_defective),
+    )
+
+
+def flag(intercept: Any) -> bool:
+    if not isinstance(intercept, int | np.bool_ | np.integer) or intercept not in (0, 1):
+        raise InputError(f"intercept must be True or False, not {type(intercept).__name__}")
+    return bool(intercept)
+
+
+def _errors(residuals: Floats, target: Floats, used: Any) -> list[Any]:
+    """Root mean square, mean absolute and mean relative error."""
+    if not used.all():
+        residuals, target = residuals[used], target[used]
+    sizes, count = np.abs(residuals), len(residuals)
+    rms, mean = _lengths(sizes[:, None])[0] / np.sqrt(count), sizes.sum() / count
+    if not target.all():
+        sizes, target = sizes[target != 0], target[target != 0]
+    relative = (sizes / np.abs(target)).sum() / len(target) if len(target) else np.nan
+    return [float(rms), float(mean), float(relative) if np.isfinite(relative) else None]
+
+
+def _lengths(table: Floats) -> Floats:
+    """The length of each column, whatever its units."""
+    unit = power_of_two(np.abs(table).max(axis=0, initial=0.0))
+    return norms(table / unit) * unit
+
+
+def _notes(
+    sample: Sample, dependent: Indices, rank: int, freedom: int, is_defective: Any, slack: Floats
+) -> list[str]:
+    notes = []
+    if len(dependent):
+        names = sample.names
+        which = listed(names[i] for i in dependent) if names else _numbered(dependent)
+        notes.append(
+            f"the rank is only {rank}, so the fit is on the principal components; "
+            f"constant or linearly dependent columns: {which}"
+        )
+    if freedom <= 0:
+        return [
+            *notes,
+            "no degree of freedom is left: the fit passes through every row, "
+            "so there are no standard errors and no leave-one-out errors",
+        ]
+    if is_defective.any():
+        notes.append(
+            "left out of the leave-one-out errors for having leverage 1: "
+            + _rows(is_defective, sample.first)
+        )
+    if (is_near := (slack < _NEARLY_DEFECTIVE) & ~is_defective).any():
+        notes.append(
+            "the leave-one-out errors may be dominated by rows of leverage near 1: "
+            + _rows(is_near, sample.first)
+        )
+    return notes
+
+
+def _rows(flags: Any, first: int) -> str:
+    rows = np.flatnonzero(flags)
+    return f"row{'s' * (len(rows) > 1)} {_numbered(rows + first)} (counted from {first})"
+
+
+def _numbered(indices: Indices, most: int = 20) -> str:
+    more = f" and {counted(len(indices) - most, 'other')}" if len(indices) > most else ""
+    return ", ".join(map(str, indices[:most])) + more
