@@ -124,6 +124,7 @@ class Function:
     screened: bool = False  # its model works on the rows themselves, not on their moments
     squares: bool = False  # rises with the mean square of the loss, and depends on nothing else
     centred: bool = False  # of the loss less its mean
+    classifies: bool = False  # the benchmark holds two classes, and the rarer one places knots
 
     def __reduce__(self) -> tuple[Any, ...]:
         from psgrun.functions.catalogue import record  # the catalogue is built of these records

@@ -166,5 +166,5 @@ FUNCTIONS = (
         lambda call: _extents(call, degree=call.parameter),
         _power_model,
     ),
-    replace(_LIKELIHOOD, check=check_labelled),
+    replace(_LIKELIHOOD, check=check_labelled, classifies=True),
 )
