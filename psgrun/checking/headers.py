@@ -1,5 +1,6 @@
 """`CrossValidation` and `WalkForward` in the header of a cycle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from psgrun.checking.matrices import Matrices
@@ -54,7 +55,10 @@ class Headers:
         self.groups: set[tuple[str, str]] = set()  # each matrix split by a column, and that column
 
     def read(self, line: Line, call: Apply) -> CrossValidation | WalkForward:
-        readers = {"crossvalidation": self._cross_validation, "walkforward": self._walk_forward}
+        readers: dict[str, Callable[[Line, Apply], CrossValidation | WalkForward]] = {
+            "crossvalidation": self._cross_validation,
+            "walkforward": self._walk_forward,
+        }
         name = line[call.name]
         if name not in readers:
             hint = did_you_mean(name, readers) or "use CrossValidation, WalkForward or tuples"

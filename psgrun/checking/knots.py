@@ -134,7 +134,7 @@ class ProblemKnots:
             if problem not in (self._name, self._origin):
                 self._saved_names[name] = f"{name}_{problem}"
             return Fold.whole(matrix)
-        if self._origin and not operand.operation and self._store.has(f"{name}_{self._origin}"):
+        if isinstance(self._point, Point) and self._store.has(f"{name}_{self._origin}"):
             operand = replace(operand, label=f"{name}_{self._origin}")
         return self._shared.matrices.fold(line, operand)
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Hashable, Sequence
 import numpy as np
 
 from psgrun.arrays import Floats
-from psgrun.checking.constraints import check_order
+from psgrun.checking.constraints import binds, check_order
 from psgrun.checking.items import Items
 from psgrun.data.objects import Point
 from psgrun.data.store import Store
@@ -98,7 +98,7 @@ def restricts(box: Box, variables: tuple[str, ...]) -> bool:
     if isinstance(box.lower, Earlier) or isinstance(box.upper, Earlier):
         return True
     bounds = (_entries(bound, variables, math.inf) for bound in (box.lower, box.upper))
-    return any(np.isfinite(b).any() for b in bounds) or np.any(_entries(box.types, variables, 0))
+    return any(map(binds, bounds)) or bool(np.any(_entries(box.types, variables, 0)))
 
 
 def _entries(

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from psgrun.checking.constraints import constraints_of, finite, refuse_vectors
+from psgrun.checking.constraints import binds, constraints_of, refuse_vectors
 from psgrun.checking.files import FileNames
 from psgrun.checking.items import SELECTION_KEYS, SELECTOR, Given, Items, items_of
 from psgrun.checking.knots import Knots, ProblemKnots
@@ -26,6 +26,7 @@ from psgrun.language.text import quoted
 from psgrun.problem import Constraint, Earlier, Problem, Selection, Sense, Settings
 
 _DEFAULTS = Settings()
+_SMOOTHING = "constraint_for_smoothing_spline"
 
 
 @dataclass
@@ -63,7 +64,9 @@ class Binder:
         self._points = Points(self._store, {draft.name for draft in drafts})
         self._knots = Knots(matrices)
         self._files = FileNames()
-        self._unused = list(unused_names(outline.parts))
+        self._unused: dict[int, list[str]] = {}
+        for number, name in unused_names(outline.parts):
+            self._unused.setdefault(number, []).append(name)
         self._items: dict[int, tuple[Line, Items]] = {}
         self._variables: dict[tuple[Hashable, ...], tuple[tuple[str, ...], list[str]]] = {}
 
@@ -105,6 +108,8 @@ class Binder:
             tuple(dict.fromkeys(notes)),
             knots.finish(),
         )
+        if problem.matrices and (taken := body.constraints.get(_SMOOTHING)):
+            raise InputError(f"the name '{_SMOOTHING}' is reserved for the spline", taken.span)
         if closing.selector:
             _check_selection(problem, closing.selector)
         self._files.claim(problem)
@@ -185,12 +190,11 @@ class Binder:
 
     def _cycle_notes(self, draft: Draft) -> list[str]:
         """Each is given once, with the first problem of its cycle."""
-        if not self._unused:
-            return []
-        cycles = {step.cycle for step in draft.steps}
-        due = [entry for entry in self._unused if entry[0] in cycles]
-        self._unused = [entry for entry in self._unused if entry[0] not in cycles]
-        return [f"the cycle on line {line} never uses its name '{name}'" for line, name in due]
+        return [
+            f"the cycle on line {step.cycle} never uses its name '{name}'"
+            for step in draft.steps
+            for name in self._unused.pop(step.cycle, ())
+        ]
 
     def _label_lines(self, sets: list[TermSet], draft: Draft) -> str:
         """What keeps a group column from becoming a variable when the problem runs alone."""
@@ -216,9 +220,9 @@ def _check_model(body: _Body, sense: Sense) -> list[str]:
     notes = [] if body.objective else ["the problem has no objective: any feasible point will do"]
     terms = list(body.objective)
     for constraint in body.constraints.values():
-        lower, upper = finite(constraint.lower), finite(constraint.upper)
-        check_constraint(constraint.terms, lower, upper)
-        if lower is None and upper is None:
+        below, above = binds(constraint.lower), binds(constraint.upper)
+        check_constraint(constraint.terms, below, above)
+        if not (below or above):
             notes.append(f"{constraint.name} has no finite bound, so it is only reported")
         terms += constraint.terms
     notes += [
@@ -247,7 +251,7 @@ def _check_selection(problem: Problem, span: Span) -> None:
     check_selection(problem.objective, span)
     hint = "it fits free, real coefficients"
     for constraint in problem.constraints:
-        if finite(constraint.lower) is not None or finite(constraint.upper) is not None:
+        if binds(constraint.lower) or binds(constraint.upper):
             message = f"Solver: predictive cannot honour the constraint '{constraint.name}'"
             raise InputError(message, constraint.span, hint)
     if restricts(problem.box, problem.variables):

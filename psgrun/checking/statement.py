@@ -13,6 +13,7 @@ from psgrun.data.store import Store
 from psgrun.errors import InputError
 from psgrun.language.cycles import Expansion
 from psgrun.language.drafts import Draft, drafts_of, with_cycle_hint
+from psgrun.language.limits import ALL_MEMBERS
 from psgrun.language.outline import Outline
 from psgrun.problem import Problem
 
@@ -30,14 +31,16 @@ def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
     drafts = drafts_of(Expansion(outline, Headers(matrices).read))
     binder = Binder(outline, drafts, matrices, labels)
     problems = []
-    for draft in drafts:
+    drafts.reverse()
+    while drafts:  # each is let go once it is bound
+        draft = drafts.pop()
         with _cycle_hints(outline, draft):
             problems.append(binder.bind(draft))
     return tuple(problems)
 
 
 def check_syntax(text: str, file: str) -> int:
-    """Check all that needs no data. Returns the number of problems, a WalkForward being one pass."""
+    """Check all that needs no data. Returns the number of problems; a WalkForward counts once."""
     return len(_check_alone(Outline(text, file))[0])
 
 
@@ -45,7 +48,7 @@ def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]
     """The drafts, and each matrix and column that the statement makes a label."""
     headers = Headers()
     drafts = drafts_of(Expansion(outline, headers.read))
-    labels, checked = headers.groups, set()
+    labels, checked, set_members = headers.groups, set(), 0
     for draft in drafts:
         labels |= draft.labels()
         with _cycle_hints(outline, draft):
@@ -57,6 +60,8 @@ def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]
                 for term in tree.terms:
                     for members in form_of(line, term).arguments:
                         labels.update(group for member in members for group in member.groups())
+                        set_members += len(members) if len(members) > 1 else 0
+                        ALL_MEMBERS.check(set_members, line.span(term))
     return drafts, labels
 
 

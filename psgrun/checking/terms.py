@@ -1,5 +1,6 @@
 """The terms of a line, bound to the catalogue and to their data."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from psgrun.data.fold import Fold
 from psgrun.data.spline import Spline
 from psgrun.functions import check_call
 from psgrun.functions.record import Call, Function, Pairs, Scenarios, Slot, Term
-from psgrun.language.limits import LINE_MEMBERS, SET_MEMBERS
+from psgrun.language.limits import ALL_MEMBERS, SET_MEMBERS
 from psgrun.language.substitution import Scope
 from psgrun.language.syntax import Line, Node, Tree, number_label
 from psgrun.language.text import quoted
@@ -32,88 +33,106 @@ class TermSet:
     groups: tuple[tuple[str, str], ...]  # each matrix that it splits by a column, and that column
 
 
+@dataclass(frozen=True, slots=True)
+class _Member:
+    coefficient: float
+    parameter: float
+    operands: list[tuple[Slot, Operand]]
+
+
 class Terms:
     def __init__(self, matrices: Matrices, written: Written, repeats: Mapping[int, int]) -> None:
         """`repeats` says, by a line's number, in how many problems it stands."""
         self._matrices = matrices
         self._written = written
         self._repeats = repeats
-        self._bound: dict[tuple[int, str], list[TermSet]] = {}
+        self._latest: dict[int, list[TermSet]] = {}  # most lines are the same in every pass
+        self._largest: dict[tuple[int, int], int] = {}  # each function set, in any pass so far
+        self._set_members = 0
 
     def of(self, line: Line, tree: Tree, scope: Scope, knots: ProblemKnots) -> list[TermSet]:
-        key = line.number, line.text
-        sets = self._bound.get(key)
-        if sets is None:
+        sets = self._latest.get(line.number)
+        if sets is None or sets[0].line is not line:
             splines = knots.splines_made
             sets = [
                 self._set(line, index, form_of(line, term), scope, knots)
                 for index, term in enumerate(tree.terms)
             ]
             if knots.splines_made == splines:  # knots depend on the rest of the problem
-                self._bound[key] = sets
+                self._latest[line.number] = sets
         return sets
 
     def _set(
         self, line: Line, index: int, form: Form, scope: Scope, knots: ProblemKnots
     ) -> TermSet:
+        node, function = form.term.call, form.function
+        name, span = line[node.name], line.span(node)
+        members, is_set = self._members(line, index, form)
+        pieces = [_pieces(form, member) for member in members]
+        labels = [
+            one[0][1] if form.is_spline else f"{name}({','.join([text for _, text in one])})"
+            for one in pieces
+        ]
+        written = self._written.labels(line, scope, (index, node), labels, pieces)
+        terms = []
+        notes: list[str] = []
+        sources: list[Hashable] = []
+        groups: list[tuple[str, str]] = []
+        for member, label, as_written in zip(members, labels, written, strict=True):
+            arguments = []
+            for slot, operand in member.operands:
+                arguments.append(self._argument(line, slot, operand, function, knots))
+                sources += _sources(arguments[-1]) if slot is not Slot.TABLE else ()
+                groups += operand.groups()
+                notes += _single_folds(operand)
+            call = Call(function, member.parameter, tuple(arguments), name, label, as_written, span)
+            notes += check_call(call)
+            terms.append(Term(member.coefficient, call))
+        distinct = tuple(dict.fromkeys(sources))
+        return TermSet(line, form.term, tuple(terms), is_set, tuple(notes), distinct, tuple(groups))
+
+    def _members(self, line: Line, index: int, form: Form) -> tuple[list[_Member], bool]:
+        """The calls that a term stands for, and whether it is a function set."""
         term, function = form.term, form.function
-        node, name = term.call, line[term.call.name]
         coefficients = self._numbers(line, form.coefficient, term.coefficient)
-        parameters = self._numbers(line, form.parameter, node.arguments[0])
+        parameters = self._numbers(line, form.parameter, term.call.arguments[0])
         lengths = [len(argument) for argument in form.arguments if len(argument) > 1]
         if isinstance(form.coefficient, str):
             lengths.append(len(coefficients))
         if isinstance(form.parameter, str):
             lengths.append(len(parameters))
             for value in parameters:
-                check_parameter(line, node, function, value)
-        count = max(lengths, default=1)
+                check_parameter(line, term.call, function, value)
         if lengths:
-            self._check_lengths(line, term, lengths)
-
+            self._check_lengths(line, index, term, lengths)
         slots = function.slots * (len(form.arguments) if function.variadic else 1)
-        chosen = [[members[i % len(members)] for members in form.arguments] for i in range(count)]
-        pieces: list[list[Piece]] = [
-            [(node.arguments[0], number_label(parameters[i % len(parameters)]))]
-            * bool(function.parameter)
-            + [(o.node, _label(o, slot)) for o, slot in zip(operands, slots, strict=True)]
-            for i, operands in enumerate(chosen)
+        members = [
+            _Member(
+                term.sign * coefficients[i % len(coefficients)],
+                parameters[i % len(parameters)],
+                [(s, many[i % len(many)]) for s, many in zip(slots, form.arguments, strict=True)],
+            )
+            for i in range(max(lengths, default=1))
         ]
-        labels = [
-            one[0][1] if form.is_spline else f"{name}({','.join([text for _, text in one])})"
-            for one in pieces
-        ]
-        written = self._written.labels(line, scope, (index, node), labels, pieces)
+        return members, bool(lengths)
 
-        span = line.span(node)
-        members, notes, sources, groups = [], [], [], []
-        for i, operands in enumerate(chosen):
-            arguments = []
-            for slot, operand in zip(slots, operands, strict=True):
-                arguments.append(self._argument(line, slot, operand, function, knots))
-                sources += _sources(arguments[-1]) if slot is not Slot.TABLE else ()
-                groups += operand.groups()
-                notes += _single_folds(operand)
-            parameter = parameters[i % len(parameters)]
-            call = Call(function, parameter, tuple(arguments), name, labels[i], written[i], span)
-            notes += check_call(call)
-            members.append(Term(term.sign * coefficients[i % len(coefficients)], call))
-        distinct = (tuple(dict.fromkeys(found)) for found in (notes, sources, groups))
-        return TermSet(line, term, tuple(members), bool(lengths), *distinct)  # type: ignore[arg-type]
-
-    def _check_lengths(self, line: Line, term: Node, lengths: list[int]) -> None:
+    def _check_lengths(self, line: Line, index: int, term: Node, lengths: list[int]) -> None:
         if min(lengths) != max(lengths):
             sizes = f"{min(lengths)} and {max(lengths)}"
             raise line.error(f"the parts of a function set have unequal lengths: {sizes}", term)
-        SET_MEMBERS.check(lengths[0], line.span(term))
-        LINE_MEMBERS.check(lengths[0] * self._repeats[line.number], line.span(term))
+        # Counted for all passes at once, so as to refuse in the first.
+        growth = lengths[0] - self._largest.get((line.number, index), 0)
+        if growth > 0:
+            self._largest[line.number, index] = lengths[0]
+            self._set_members += growth * self._repeats[line.number]
+            ALL_MEMBERS.check(self._set_members, line.span(term))
 
     def _numbers(self, line: Line, given: float | str, node: Node | None) -> Sequence[float]:
         if not isinstance(given, str):
             return (given,)
         values = self._matrices.store.vector(given, line.span(node)).values
         SET_MEMBERS.check(len(values), line.span(node))
-        if not len(values) or abs(values).max() == float("inf"):
+        if not len(values) or abs(values).max() == math.inf:
             raise line.error(f"{given} must hold finite numbers to be used here", node)
         return values.tolist()
 
@@ -142,8 +161,14 @@ class Terms:
         return Scenarios(source(operand), gain, absolute)
 
 
-def _label(operand: Operand, slot: Slot) -> str:
-    return quoted(operand.label) if slot is Slot.VARIABLE else operand.label
+def _pieces(form: Form, member: _Member) -> list[Piece]:
+    pieces = [
+        (operand.node, quoted(operand.label) if slot is Slot.VARIABLE else operand.label)
+        for slot, operand in member.operands
+    ]
+    if form.function.parameter:
+        return [(form.term.call.arguments[0], number_label(member.parameter)), *pieces]
+    return pieces
 
 
 def _sources(argument: Any) -> tuple[Hashable, ...]:

@@ -43,7 +43,7 @@ class Lineup:
         self.count = source.row_count
         self.group_edges: Indices | None = None  # where each group starts, and the last ends
         self._cuts: dict[int, list[int]] = {}
-        positions = None
+        positions: Indices | None = None
         if arrangement.group is not None:
             ranks = _group_numbers(source, arrangement.group, span)
             if arrangement.shuffle is not None:
@@ -186,12 +186,7 @@ def _group_numbers(source: Fold, column: str, span: Span) -> Indices:
     if column not in matrix.labels:
         hint = did_you_mean(column, [*matrix.labels, *matrix.columns])
         raise InputError(f"{matrix.name} has no column '{column}' to group by", span, hint)
-    numbers, names = pd.factorize(source.pick(np.asarray(matrix.labels[column])))
-    empty = np.isin(numbers, [-1, *np.flatnonzero(np.asarray(names, object) == "")])
-    if empty.any():
-        row = source.indices()[empty.argmax()] + 1
-        raise InputError(f"row {row} of {matrix.name} has no group in column '{column}'", span)
-    return numbers
+    return pd.factorize(source.pick(np.asarray(matrix.labels[column])), use_na_sentinel=False)[0]
 
 
 def _within(runs: Runs, outer: Runs) -> Runs:

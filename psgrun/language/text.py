@@ -19,6 +19,7 @@ _SIGNS = dict.fromkeys("\u2010\u2011\u2013\u2212", "-") | {
     "\u2026": "...",
 }
 _QUOTED_COMMENT_OR_SIGN = re.compile(rf'("[^"\n]*")|%[^\n]*|([{"".join(_SIGNS)}])')
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def read_statement(path: str | PathLike[str]) -> str:
@@ -39,12 +40,14 @@ def plain(text: str, file: str) -> str:
     """The same lines without comments and typography. Quoted names keep their signs."""
     STATEMENT_SIZE.check(len(text), Span(file))
     text = text.replace("\r\n", "\n").replace("\r", "\n").translate(_LAYOUT)
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError("the statement is not UTF-8 text", Span(file, line), "save it as UTF-8")
     if "%" in text or not text.isascii():
         text = unicodedata.normalize("NFC", text)
         text = _QUOTED_COMMENT_OR_SIGN.sub(lambda m: m[1] or _SIGNS.get(m[2], ""), text)
+    if found := _UNPRINTABLE.search(text):
+        start = found.start()
+        span = Span(file, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start))
+        message = f"unexpected character {found[0]!a}"
+        raise InputError(message, span, "save the statement as plain UTF-8 text")
     return text + "\n"
 
 
