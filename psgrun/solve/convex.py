@@ -35,7 +35,7 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
             descent = run(relaxation, skipped_solvers)
             outcome = _judge(relaxation, descent)
             if descent.stop is Stop.LIMIT or descent.note:
-                return _better(task, outcome, best)
+                return replace(_better(task, outcome, best), is_final=True)
             better_sizes = _better_sizes(relaxation, descent) if rescalings_left else None
             if better_sizes is None:
                 break

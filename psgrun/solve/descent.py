@@ -15,7 +15,7 @@ from psgrun.solve.solvers.answer import Answer, Limits, Solver, Stop
 
 # An unbounded relaxation is solved within a box instead. If the whole task still improves up to
 # the last of these radii, in scaled units, it is unbounded.
-RADII = (1e1, 1e4, 1e7)
+RADII = (1e1, 1e4, 1e8)
 _MOST_ROUNDS = 20_000
 
 
@@ -73,6 +73,17 @@ def boxed(form: Form, centre: Floats, radius: float) -> Form:
     return replace(form, lower=lower, upper=upper)
 
 
+def _solve_in_box(session: Session, form: Form, centre: Floats, radius: float) -> Answer:
+    """The solver sees the box as one of modest size, since its tolerances are absolute."""
+    form, zoom = boxed(form, centre, radius), max(radius / 100, 1.0)
+    bounds = {name: getattr(form, name) / zoom for name in ("lower", "upper", "row_lower", "row_upper")}
+    hessian = None if form.hessian is None else form.hessian * zoom
+    answer = session.solve_afresh(replace(form, hessian=hessian, offset=form.offset / zoom, **bounds))
+    if answer.stop is not Stop.SOLVED:
+        return answer
+    return replace(answer, w=answer.w * zoom, bound=answer.bound * zoom)
+
+
 def descend(
     relaxation: Relaxation,
     skipped_solvers: int = 0,
@@ -92,12 +103,13 @@ def descend(
         answer = session.solve(form)
         in_box = answer.stop is Stop.UNBOUNDED
         while in_box and radii:
-            answer = session.solve_afresh(boxed(form, centre, radii[0]))
+            answer = _solve_in_box(session, form, centre, radii[0])
             if answer.stop is not Stop.INFEASIBLE:
                 break
             del radii[0]
+        if answer.stop is Stop.UNBOUNDED and relaxation.widen():  # a threshold, in spite of the box
+            continue
         if answer.stop is not Stop.SOLVED:
-            # Within the box, only a column that no row bounds yet can be what is unbounded.
             stop = Stop.FAILED if answer.stop is Stop.UNBOUNDED else answer.stop
             return Descent(stop, answer if stop is Stop.INFEASIBLE else last, form)
         last = answer
@@ -105,7 +117,7 @@ def descend(
             if relaxation.refine(answer.w, rough):
                 continue
             if newton and newton.step(answer.w, answer.row_duals, rough):
-                if np.abs(answer.w[: len(centre)]).max() < 100 * RADII[-1]:
+                if np.abs(answer.w[: len(centre)]).max() < RADII[-1]:
                     continue
                 return Descent(Stop.UNBOUNDED, answer, form, answer.w[: len(centre)] - centre)
         except NoConvergenceError:

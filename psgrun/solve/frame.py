@@ -8,6 +8,8 @@ from psgrun.arrays import Floats, Indices
 from psgrun.solve.affine import Rows
 from psgrun.solve.program import Linear, Program
 
+WRONG = 1e-11  # the least excess that is more than rounding, in scaled units
+
 
 @dataclass(frozen=True, eq=False)
 class Guess:
@@ -32,6 +34,10 @@ class Frame:
 
     def x(self, w: Floats) -> Floats:
         return w[self.columns] * self.steps
+
+    def rounding(self, w: Floats) -> float:
+        """How far a left-out loss may rise above the model, in the user's units."""
+        return WRONG * self.size * max(1.0, np.abs(w[self.columns]).max(initial=0))
 
     def scaled(self, rows: Rows) -> Linear:
         return Linear(

@@ -28,21 +28,18 @@ def descend_with_integers(
 ) -> Descent:
     """`nodes` limits each search, and `start` is a feasible point of the first columns."""
     loose = descend(relaxation, restrict=lambda form: form)
+    if loose.stop is Stop.UNBOUNDED:  # then so is this task, if it has any point at all
+        return loose
     if loose.stop in (Stop.INFEASIBLE, Stop.LIMIT):
         return replace(loose, answer=Answer(loose.stop, loose.answer.solver))
     _add_cone_tangents(relaxation, loose.answer)
     best, stop = Answer(Stop.FAILED, ""), Stop.FAILED
     bound = loose.answer.bound if loose.stop is Stop.SOLVED else -np.inf
-    radii = list(RADII[1:]) if loose.stop is Stop.UNBOUNDED else []
     for _ in range(_MOST_ROUNDS):
         form = relaxation.form()
         form = replace(form, cones=tuple(c for c in form.cones if c.kind is Kind.SECOND_ORDER))
         if not integer_solvers(form):
             return Descent(Stop.FAILED, best, form, note=scip.MISSING)
-        if radii:  # if the continuous problem is unbounded, so is this one, given any point
-            form = boxed(
-                replace(form, cost=0 * form.cost, hessian=None), 0 * relaxation.steps, radii[-1]
-            )
         found = _search(form, Limits(relaxation.task.seconds_left(), nodes, start), skipped_solvers)
         stop, bound = found.stop, max(bound, found.bound)
         if stop is Stop.UNBOUNDED and _grow_in_box(relaxation, form):
@@ -52,16 +49,12 @@ def descend_with_integers(
             break
         size = relaxation.program.row_count
         fixed = descend(relaxation, restrict=partial(_fixed, np.round(found.w)))
-        if radii and fixed.stop is Stop.UNBOUNDED:
-            return replace(loose, answer=fixed.answer)
         if fixed.stop is Stop.SOLVED and (best.w is None or fixed.answer.bound < best.bound):
             best = replace(fixed.answer, solver=found.solver)
         elif fixed.stop is Stop.LIMIT and best.w is None:
             best = replace(found, bound=np.inf)
-        closed = best.w is not None and best.bound - bound <= 1e-9 * max(
-            relaxation.weight, abs(bound)
-        )
-        if closed or stop is Stop.LIMIT:
+        closed = best.bound - bound <= 1e-9 * max(relaxation.weight, abs(bound))
+        if (best.w is not None and closed) or stop is Stop.LIMIT:
             break
         _add_cone_tangents(relaxation, fixed.answer)
         padded = np.append(found.w, np.zeros(relaxation.program.column_count - len(found.w)))

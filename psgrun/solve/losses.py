@@ -74,9 +74,9 @@ class PieceLoss:
     def threshold(self, level: float) -> Any:
         frame, p = self.model.frame, self.probability
         sample = Sample(self.values(frame.guess), None if p.min() == p.max() else p)
-        threshold = Threshold(sample.quantile(level) / frame.size, frame.program.add_column())
-        variable = self.model.port((), lambda _: single(threshold.column))
-        self.model.thresholds[variable.id] = threshold
+        column = frame.program.add_column()
+        variable = self.model.port((), lambda _: single(column))
+        self.model.thresholds[variable.id] = Threshold(sample.quantile(level), column, 1 - level)
         return variable
 
     def hinge(self, threshold: Any = 0.0) -> Any:
@@ -84,7 +84,7 @@ class PieceLoss:
         if isinstance(threshold, cp.Variable):
             kink = self.model.thresholds[threshold.id]
         else:
-            kink = Threshold(threshold / frame.size)
+            kink = Threshold(threshold)
         return self.model.screened(Hinges(frame, self.pieces, self.probability, kink))
 
     def maximum(self, possible_only: bool = False) -> Any:

@@ -74,24 +74,20 @@ def _optimized(problem: Problem, points: Points, deadline: float) -> Result:
 
 def _solved(task: Task) -> Outcome:
     outcome = optimize(task)
-    if (
-        outcome.status in (Status.INFEASIBLE, Status.FAILED)
-        and task.objective
-        and not outcome.notes[1:]
-    ):
-        # The constraints alone have a scale of their own, which is a second opinion.
-        alone = optimize(replace(task, objective=()), settle_ties=False)
-        if alone.status is Status.INFEASIBLE:
-            return alone
-        if alone.status.succeeded:
-            sizes = np.abs(alone.x)
-            again = optimize(
-                replace(task, sizes=np.where(sizes > 0, sizes, 1e-6 * sizes.max() or 1))
-            )
-            if again.status is Status.INFEASIBLE:
-                return Outcome(Status.FAILED, notes=("no solver gave a usable point",))
-            return again
-    return outcome
+    if outcome.status.succeeded or outcome.is_final or not (task.objective and task.constraints):
+        return outcome
+    # The constraints alone have a scale of their own, which gives a second opinion.
+    alone = optimize(replace(task, objective=()), settle_ties=False)
+    if alone.status is Status.INFEASIBLE:
+        return alone
+    if not alone.status.succeeded or outcome.status is Status.UNBOUNDED:
+        return outcome
+    sizes = np.abs(alone.x)
+    again = optimize(replace(task, sizes=np.where(sizes > 0, sizes, 1e-6 * sizes.max() or 1)))
+    if again.status.succeeded or again.status is Status.UNBOUNDED:
+        return again
+    note = "no solver could improve on this point, which only satisfies the constraints"
+    return Outcome(Status.FEASIBLE, alone.at, notes=(note,), solver=alone.solver)
 
 
 def _task(problem: Problem, points: Points, deadline: float) -> tuple[Task, tuple[str, ...]]:

@@ -15,6 +15,7 @@ from psgrun.solve.call_model import Approach, CallModel, Screen
 from psgrun.solve.newton import Newton
 from psgrun.solve.program import Form, Linear, Program, summed
 from psgrun.solve.scaling import linear_rows
+from psgrun.solve.screening import Hinges
 from psgrun.solve.tangents import SmoothSum
 from psgrun.solve.task import Task
 from psgrun.solve.templates import add_model
@@ -122,6 +123,9 @@ class Relaxation:
             if (tangents or not isinstance(screen, SmoothSum)) and owner not in idle:
                 grew |= screen.refine(w, rough)
         return grew
+
+    def widen(self) -> bool:
+        return sum(screen.widen() for screen, _ in self.screens if isinstance(screen, Hinges)) > 0
 
     def _idle_constraints(self, w: Floats) -> set[Constraint]:
         """Those that hold with room to spare, so that their models need no more rows."""

@@ -13,7 +13,6 @@ from psgrun.solve.frame import Frame
 from psgrun.solve.pieces import Pieces
 from psgrun.solve.program import Linear, Part, single, summed
 
-WRONG = 1e-11  # how far a left-out piece may rise above the model, in scaled units
 ZERO = -1  # the piece of a hinge that is 0
 
 
@@ -30,13 +29,14 @@ def smallest(values: Floats, count: int) -> Indices:
 
 @dataclass(frozen=True)
 class Threshold:
-    """A hinge's kink, in scaled units: a number, or a column with its guessed value."""
+    """A hinge's kink, in the user's units: a number, or a column with its guessed value."""
 
     guess: float
     column: int | None = None
+    tail: float = 0.5  # the probability that is expected above it
 
-    def at(self, w: Floats) -> float:
-        return self.guess if self.column is None else float(w[self.column])
+    def at(self, w: Floats, size: float) -> float:
+        return self.guess if self.column is None else float(w[self.column]) * size
 
 
 class Hinges:
@@ -59,8 +59,8 @@ class Hinges:
         frame, threshold = self.frame, self.threshold
         self.base = self.pieces.base(frame.guess)
         y, self.anchor = self.pieces.top(self.base)
-        self.kink = 0.0 if threshold is None else threshold.guess * frame.size
-        self.above = np.ones(len(y), bool) if threshold is None else y > self.kink
+        self.kink = 0.0 if threshold is None else threshold.guess
+        self.above = np.ones(len(y), bool) if threshold is None else self._sides(y, threshold)
         weights = self.p * self.above
         value = frame.scaled(self.pieces.total(weights, self.anchor))
         parts = [value, self._threshold(-weights.sum())]
@@ -75,6 +75,14 @@ class Hinges:
         misplaced = math.sqrt((frame.freedom + 1) * (len(y) * share * (1 - share) + 1))
         self._widen(int(min(3 * frame.roughness * misplaced + 2 * frame.freedom + 20, len(y))))
         return summed(parts)
+
+    def _sides(self, y: Floats, threshold: Threshold) -> Flags:
+        """Which rows count as above the kink. Those on it are dealt out evenly to fill the tail."""
+        above, ties = y > self.kink, np.flatnonzero(y == self.kink)
+        if len(ties) > 1 and (tied_mass := self.p[ties].sum()):
+            share = min(max((threshold.tail - self.p @ above) / tied_mass, 0), 1)
+            above[ties] = np.diff(np.floor(share * np.arange(len(ties) + 1))) > 0
+        return above
 
     def _find_rivals(self, y: Floats) -> None:
         """Note each row's nearest other piece at the guess, and how near it is."""
@@ -98,7 +106,7 @@ class Hinges:
         """Take in the pieces that the point needs. If `rough`, a few may stay out."""
         base = self.pieces.base(self.frame.x(w))
         y, piece = self.pieces.top(base)
-        kink = 0.0 if self.threshold is None else self.threshold.at(w) * self.frame.size
+        kink = 0.0 if self.threshold is None else self.threshold.at(w, self.frame.size)
         if self.pieces.is_affine:
             index = np.flatnonzero((y > kink) != self.above)
             index = index[self.margin[index] < np.inf]
@@ -111,9 +119,7 @@ class Hinges:
             gap = (np.maximum(y - kink, 0) if self.threshold else y) - held
             index = np.flatnonzero((gap > 0) & (self.p > 0))
             gap = gap[index]
-        wrong = gap > WRONG * self.frame.size * max(
-            1.0, np.abs(w[self.frame.columns]).max(initial=0)
-        )
+        wrong = gap > self.frame.rounding(w)
         index, gap = index[wrong], gap[wrong]
         if len(index) <= (len(self.index) // 20 if rough else 0):
             return False
@@ -131,6 +137,12 @@ class Hinges:
             self._widen(budget)
         return True
 
+    def widen(self) -> bool:
+        """Double the band, where there is no point to tell which rows it lacks."""
+        count = len(self.index)
+        self._widen(max(count, 50))
+        return len(self.index) > count
+
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
         """From now on keep to the face that the duals describe."""
         self.frozen = self.rest is None or column_duals[self.rest] < -1e-12
@@ -141,7 +153,7 @@ class Hinges:
     def _threshold(self, slope: float) -> Linear:
         threshold = self.threshold or Threshold(0.0)
         if threshold.column is None:
-            return Linear(np.zeros(0, int), np.zeros(0), slope * threshold.guess)
+            return Linear(np.zeros(0, int), np.zeros(0), slope * threshold.guess / self.frame.size)
         return Linear(np.array([threshold.column]), np.array([slope]))
 
     def _add(self, index: Indices, piece: Indices) -> None:
@@ -203,7 +215,7 @@ class Maximum:
         held = max(
             self.pieces.at(base, self.index, self.piece).max(), w[self.column] * self.frame.size
         )
-        wrong = self.counts & (y > held + WRONG * self.frame.size)
+        wrong = self.counts & (y > held + self.frame.rounding(w))
         if not wrong.any():
             return False
         count = max(len(self.frame.columns) + 20, len(self.index) // 4)

@@ -106,7 +106,7 @@ def _outcome(
     """The notes say why there is no proof, so a proved point has none."""
     best = heuristic.best
     if best is None or best.score[0]:
-        return Outcome(Status.FAILED, notes=("no feasible point was found", *notes))
+        return Outcome(Status.FAILED, notes=("no feasible point was found", *notes), is_final=True)
     at, solver = task.at(best.x), best.descent.answer.solver
     if not task.objective:
         return Outcome(Status.OPTIMAL, at, 0.0, solver=solver)

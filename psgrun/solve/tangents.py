@@ -8,10 +8,10 @@ from psgrun.arrays import Floats
 from psgrun.functions import rows as fold_rows
 from psgrun.functions.kernels import Expansion, Kernel
 from psgrun.solve.affine import Affine
-from psgrun.solve.frame import Frame
+from psgrun.solve.frame import WRONG, Frame
 from psgrun.solve.pieces import Pieces
 from psgrun.solve.program import Linear, single, summed
-from psgrun.solve.screening import WRONG, smallest
+from psgrun.solve.screening import smallest
 
 _CHUNK_ENTRIES = 65_536  # a block of rows that stays in the processor's cache
 

@@ -58,6 +58,7 @@ class Outcome:
     runaway: Floats | None = None  # in scaled units, a direction that improves without end
     notes: tuple[str, ...] = ()
     solver: str = ""
+    is_final: bool = False  # no other attempt can do better: time is up, or a solver is missing
 
     @property
     def x(self) -> Floats:

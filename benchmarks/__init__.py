@@ -1,0 +1,1 @@
+"""psgrun beside its peers. `python -m benchmarks --help` says how to run them."""
