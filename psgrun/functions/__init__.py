@@ -2,6 +2,7 @@
 
 from psgrun.functions.catalogue import CATALOGUE, find
 from psgrun.functions.usage import (
+    check_bounds,
     check_call,
     check_constraint,
     check_objective,
@@ -11,6 +12,7 @@ from psgrun.functions.usage import (
 
 __all__ = [
     "CATALOGUE",
+    "check_bounds",
     "check_call",
     "check_constraint",
     "check_objective",

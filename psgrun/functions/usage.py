@@ -39,16 +39,20 @@ def check_objective(terms: Sequence[Term], maximize: bool) -> None:
         _check_use(term, terms, not maximize, "maximized" if maximize else "minimized")
 
 
-def check_constraint(terms: Sequence[Term], lower: float | None, upper: float | None) -> None:
-    """`lower` and `upper` are the finite bounds; any one number stands for a vector of them."""
+def check_constraint(terms: Sequence[Term], bounded_below: bool, bounded_above: bool) -> None:
     for term in terms:
-        if lower is not None:
+        if bounded_below:
             _check_use(term, terms, False, "bounded from below")
-        if upper is not None:
+        if bounded_above:
             _check_use(term, terms, True, "bounded from above")
+
+
+def check_bounds(terms: Sequence[Term], lower: float, upper: float) -> None:
+    """Refuse a bound at which a probability's feasible set is not convex."""
+    for term in terms:
         bound = upper if term.coefficient > 0 else lower
         highest = term.call.function.highest_bound
-        if bound is not None and term.coefficient and highest < bound / term.coefficient < 1:
+        if term.coefficient and highest < bound / term.coefficient < 1:
             message = f"{term.call.name} is not convex above {highest:g}, so its bound cannot be"
             raise InputError(message, term.call.span)
 
