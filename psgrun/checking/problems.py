@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from psgrun.checking.constraints import binds, constraints_of, refuse_vectors
+from psgrun.checking.constraints import binds, constraints_of, finite, refuse_vectors
 from psgrun.checking.files import FileNames
 from psgrun.checking.items import SELECTION_KEYS, SELECTOR, Given, Items, items_of
 from psgrun.checking.knots import Knots, ProblemKnots
@@ -220,9 +220,9 @@ def _check_model(body: _Body, sense: Sense) -> list[str]:
     notes = [] if body.objective else ["the problem has no objective: any feasible point will do"]
     terms = list(body.objective)
     for constraint in body.constraints.values():
-        below, above = binds(constraint.lower), binds(constraint.upper)
-        check_constraint(constraint.terms, below, above)
-        if not (below or above):
+        lower, upper = finite(constraint.lower), finite(constraint.upper)
+        check_constraint(constraint.terms, lower, upper)
+        if lower is None and upper is None:
             notes.append(f"{constraint.name} has no finite bound, so it is only reported")
         terms += constraint.terms
     notes += [
