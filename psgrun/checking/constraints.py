@@ -62,15 +62,9 @@ def constraints_of(
     return constraints
 
 
-def finite(bound: Bound) -> float | None:
-    """The bound, or any finite entry of it; None if it bounds nothing."""
-    if isinstance(bound, np.ndarray):
-        return next(iter(bound[np.isfinite(bound)][:1].tolist()), None)
-    return bound if math.isfinite(bound) else None
-
-
 def binds(bound: Bound) -> bool:
-    return finite(bound) is not None
+    """Whether the bound, or any entry of it, is finite."""
+    return bool(np.isfinite(bound).any()) if isinstance(bound, np.ndarray) else math.isfinite(bound)
 
 
 def check_order(line: Line, lower: Bound, upper: Bound, unit: str | Sequence[str]) -> None:

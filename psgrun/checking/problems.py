@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from psgrun.checking.constraints import binds, constraints_of, finite, refuse_vectors
+from psgrun.checking.constraints import binds, constraints_of, refuse_vectors
 from psgrun.checking.files import FileNames
 from psgrun.checking.items import SELECTION_KEYS, SELECTOR, Given, Items, items_of
 from psgrun.checking.knots import Knots, ProblemKnots
@@ -17,7 +17,13 @@ from psgrun.checking.written import Written
 from psgrun.data.matrices import compare_columns
 from psgrun.data.objects import Matrix, Point
 from psgrun.errors import InputError, Span
-from psgrun.functions import check_constraint, check_objective, check_selection, variables_of
+from psgrun.functions import (
+    check_bounds,
+    check_constraint,
+    check_objective,
+    check_selection,
+    variables_of,
+)
 from psgrun.functions.record import Term
 from psgrun.language.drafts import Draft, Parsed, unused_names
 from psgrun.language.outline import Outline
@@ -220,9 +226,11 @@ def _check_model(body: _Body, sense: Sense) -> list[str]:
     notes = [] if body.objective else ["the problem has no objective: any feasible point will do"]
     terms = list(body.objective)
     for constraint in body.constraints.values():
-        lower, upper = finite(constraint.lower), finite(constraint.upper)
-        check_constraint(constraint.terms, lower, upper)
-        if lower is None and upper is None:
+        lower, upper = constraint.lower, constraint.upper
+        check_constraint(constraint.terms, binds(lower), binds(upper))
+        if isinstance(lower, float) and isinstance(upper, float):
+            check_bounds(constraint.terms, lower, upper)
+        if not (binds(lower) or binds(upper)):
             notes.append(f"{constraint.name} has no finite bound, so it is only reported")
         terms += constraint.terms
     notes += [
