@@ -46,7 +46,7 @@ def check_parameter(line: Line, call: Apply, function: Function, value: float) -
     rule = function.parameter
     if rule and not rule.allows(value):
         message = f"{line[call.name]} needs {rule}, but its {rule.name} is {number_label(value)}"
-        percent = rule.high == 1 and 1 < value < 100
+        percent = rule.high == 1 and 50 <= value < 100
         hint = f"for {value:g}%, write {value / 100:g}" if percent else ""
         raise line.error(message, call.arguments[0], hint)
 

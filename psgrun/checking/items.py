@@ -114,14 +114,17 @@ def _check_solver_name(line: Line, tree: Tree) -> None:
 
 def _solver_value(line: Line, tree: Tree, item: Item) -> float | str:
     key = line[item.key]
-    if key in SELECTION_KEYS and not (tree.name and line[tree.name] == SELECTOR):
+    selects = tree.name and line[tree.name] == SELECTOR
+    if key in SELECTION_KEYS and not selects:
         raise line.error(f"the option '{key}' belongs to Solver: {SELECTOR}", item.key)
     if key == "init_point":
         return object_name(line, item.value, "point")
     if key in _WHOLE:
         return line.whole(item.value, key, *_WHOLE[key])
     if key not in _REAL:
-        known = ("init_point", *_WHOLE, *_REAL)
+        known = {"init_point", *_WHOLE, *_REAL}
+        if not selects:
+            known -= {*SELECTION_KEYS}
         hint = did_you_mean(key, known) or f"the options are {', '.join(sorted(known))}"
         raise line.error(f"unknown solver option '{key}'", item.key, hint)
     allows, wanted = _REAL[key]

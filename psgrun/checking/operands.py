@@ -25,7 +25,7 @@ _USAGE = {
     "block": "block(N, matrix)",
 }
 _WRAPPER = re.compile(r"(l|g|abs|spline_sum)(?:_\w*)?")
-_NUMBERED = re.compile(r"(.*?)([0-9]{1,15})")
+_NUMBERED = re.compile(r"(.*?)([0-9]+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ def one_matrix(line: Line, node: Node) -> Operand:
 
 def object_name(line: Line, node: Node, kind: str, wanted: str = "") -> str:
     """The name of a matrix, point or vector, as its prefix shows."""
-    if not (isinstance(node, Word) and node.kind == "NAME"):
+    if not _is_name(node):
         raise line.unexpected(wanted or f"a {kind}", node)
     name = line.name(node)
     if not name.startswith(("matrix_", "pmatrix_") if kind == "matrix" else f"{kind}_"):
@@ -214,15 +214,19 @@ def spline(line: Line, call: Apply) -> Operand:
     return Operand(label, call, "spline_sum", inners)
 
 
+def _is_name(node: Node) -> bool:
+    return isinstance(node, Word) and node.kind == "NAME"
+
+
 def _range(line: Line, first: Node, last: Node, slot: Slot) -> list[Operand]:
     whole = Node(first.start, last.end)
     low, high = (
-        _NUMBERED.fullmatch(_members(line, end, slot)[0].label) if isinstance(end, Word) else None
+        _NUMBERED.fullmatch(_members(line, end, slot)[0].label) if _is_name(end) else None
         for end in (first, last)
     )
     if not (low and high and low[1] == high[1] and int(low[2]) <= int(high[2])):
         message = "a range needs two names that differ only by a rising number at the end"
         raise line.error(message, whole, "for example: matrix_t3,...,matrix_t6")
+    SET_MEMBERS.check(int(high[2]) - int(low[2]) + 1, line.span(whole))
     numbers = range(int(low[2]), int(high[2]) + 1)
-    SET_MEMBERS.check(len(numbers), line.span(whole))
     return [Operand(f"{low[1]}{number:0{len(low[2])}}", whole) for number in numbers]

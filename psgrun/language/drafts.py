@@ -14,6 +14,9 @@ from psgrun.language.substitution import Scope
 from psgrun.language.syntax import Kind, Line, Tree
 from psgrun.problem import Sense, Step
 
+# After the prefix of an object's or a problem's name, a cycle's name is there on purpose.
+_PLAIN_WORD = re.compile(r"(p?matrix_|point_|vector_|problem_)[\w#]*|[\w#]+")
+
 Parsed = tuple[Line, Tree]
 _CONSTRAINTS = (Kind.CONSTRAINT, Kind.MULTICONSTRAINT)
 _OBJECTIVES = (Kind.OBJECTIVE, Kind.LONE_HINT)
@@ -83,7 +86,7 @@ def _problems(expansion: Expansion, one: Pass, latest: dict[int, Parsed]) -> Ite
             yield lines
             lines = []
         elif parsed[1].kind is not Kind.HEAD and not lines:
-            hint = "start with minimize, maximize, calculate or Problem:"
+            hint = "start with a line such as 'minimize'"
             if one.block is not expansion.outline.parts[0]:
                 hint += "; a cycle holds whole problems, not terms or constraints"
             raise parsed[0].error("this line belongs to no problem", hint=hint)
@@ -101,7 +104,8 @@ def _draft(lines: list[Parsed], one: Pass, position: int) -> Draft:
         name = head.name(tree.name)
         # Read as a name, a misspelled sense would silently turn into minimize.
         if not tree.sense and name.startswith(("ma", "ca")):
-            for meant in get_close_matches(name, (Sense.MAXIMIZE, Sense.CALCULATE), 1, 0.85):
+            senses = (Sense.MAXIMIZE, Sense.CALCULATE)
+            for meant in get_close_matches(name, senses, 1, 0.5 if name == "max" else 0.85):
                 hint = f"did you mean '{meant}'? If it is a name, add ', minimize'"
                 raise head.error(f"unknown problem type '{name}'", tree.name, hint)
     if not any(tree.terms or tree.kind in _CONSTRAINTS for _, tree in lines):
@@ -150,17 +154,18 @@ def with_cycle_hint(error: InputError, outline: Outline, scope: Scope) -> InputE
     if not (scope.levels and span and span.file == outline.file and span.column and span.text):
         return error
     source = outline.source(span.line).text
-    origins = scope.origins(source)[span.column - 1 : span.column - 1 + span.length]
-    if not origins or len(source) > 1000:
+    if len(span.text) > 1000:
         return error
-    for word in re.finditer(r"[\w#]+", source):
+    start = min(span.column, len(span.text)) - 1
+    origins = scope.origins(source)[start : start + span.length]
+    for word in _PLAIN_WORD.finditer(source, 0, origins[-1][1] + 128) if origins else ():
         if word.start() <= origins[-1][1] and origins[0][0] < word.end():
-            for found in scope.pattern.finditer(word[0]):
-                around = word[0][: found.start()][-1:] + word[0][found.end() :][:1]
-                if found[0][0] != "#" and any(map(str.isalpha, around)):
+            text = word[1] or word[0]
+            for name in scope.pattern.findall(text):
+                if name[0] != "#" and name != text:
                     hint = (
-                        f"the cycle's name '{found[0]}' was replaced inside '{word[0]}';"
-                        f" a name such as '#{found[0]}' avoids that"
+                        f"the cycle's name '{name}' was replaced inside '{word[0]}';"
+                        f" a name such as '#{name}' avoids that"
                     )
                     return InputError(error.message, span, hint)
     return error

@@ -45,17 +45,18 @@ _LINE_ADVICE = (
         r"to\b|\.t\.",
         "start each constraint with a line such as: Constraint: <= 1",
     ),
-    (r"^ *value *:? *", r"[-+0-9.]", "give one call here, without a coefficient"),
+    (r"^ *value *:? *\w*", r"[-+*0-9.]", "give one call here, without a coefficient"),
     (r"^ *value\b.*\) *", r"[-+\w]", "put further functions on lines of their own"),
     (rf"^{_SECTION}.*", r"\w* *\(", "functions go on the lines below this one"),
     (r"^ *problem.*\w", r"[-.]", "a name holds only letters, digits and _"),
     (r"^ *solver\b.*[, ]\w+ *", ",|$", "the solver's name comes first; the rest is key = value"),
     (r"[0-9] *, *", "[0-9]", "write numbers with a decimal point and no separators"),
+    ("^[-+ ]*[0-9]+", ",[0-9]", "write numbers with a decimal point and no separators"),
     (r"\bvariable\w* *\([^()]*", r"[^)]", 'put such a name in double quotes: variable("s&p 500")'),
     (r"\) *", "[<>=]", "bounds go on the line above, as in: Constraint: <= 1"),
     (r"\) *", "[*/]", "a coefficient goes before its function, as in: 0.5*avg(matrix_a)"),
     (r"[0-9.] *", r"[/^]|[-+*] *[0-9.]", "there is no arithmetic: write the result as one number"),
-    (r"[0-9.] *\* *", "[0-9.]", "there is no arithmetic: write the result as one number"),
+    (r"[0-9.] *\* *[0-9]*", "[0-9.*]", "there is no arithmetic: write the result as one number"),
     (r"(^|[-+)]) *[0-9.]+ *", r"[a-z]\w* *\(", "put * between a coefficient and its function"),
     (r"(^|[-+)]) *[0-9.]+ *", "$", "there are no constant terms: move it to the bound"),
     (r"[-+] *", "[-+]", "a term has one sign"),
@@ -78,6 +79,7 @@ _DESCRIPTIONS = {
     "NAME": "a name",
     "NUMBER": "a number",
     "PARAMETER": "a name that starts with 'parameter_'",
+    "OPEN": "'{'",
     "RAW_LINE": "tuples or a split",
     "RAW_VALUE": "a value",
     "SEPARATOR": "';'",
@@ -94,7 +96,7 @@ def syntax_error(line: Line, place: int, expected: Set[str], rule: str) -> Input
     before, after = line.text[:place][-_CONTEXT:], line.text[place:][:_CONTEXT].rstrip()
     advice = _advice(rule, before, after)
     first = re.fullmatch(r" *(\w+) *", before) if rule == "line" and "(" in expected else None
-    if first and not first[1][0].isdigit():
+    if first and not first[1].isdigit():
         return _unknown_start(line, Node(*first.span(1)), after, advice)
 
     found = re.match(r"\w+|\.\.\.|.?", after)
@@ -104,7 +106,7 @@ def syntax_error(line: Line, place: int, expected: Set[str], rule: str) -> Input
     return line.error(
         f"unexpected {shown}" + _alternatives(expected),
         Node(place, place + max(len(word), 1)),
-        (did_you_mean(word, keywords) if word not in keywords else "") or advice,
+        advice or (did_you_mean(word, keywords) if word not in keywords else ""),
     )
 
 

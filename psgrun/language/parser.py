@@ -168,7 +168,7 @@ def _parse(line: Line, text: str, start: str) -> Any:
 
 
 def _explained(error: Any, line: Line, place: int, start: str) -> InputError:
-    expected = error.accepts if isinstance(error, UnexpectedToken) else error.allowed
+    expected = (error.accepts or error.expected) if hasattr(error, "token") else error.allowed
     patterns = {terminal.name: terminal.pattern for terminal in _lark().terminals}
     literals = {name: p.value for name, p in patterns.items() if p.type == "str"}
     return syntax_error(line, place, {literals.get(name, name) for name in expected}, start)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from os import PathLike
 
 from psgrun.errors import InputError, Span
@@ -18,7 +19,11 @@ _SIGNS = dict.fromkeys("\u2010\u2011\u2013\u2212", "-") | {
     "\u2265": ">=",
     "\u2026": "...",
 }
-_QUOTED_COMMENT_OR_SIGN = re.compile(rf'("[^"\n]*")|%[^\n]*|([{"".join(_SIGNS)}])')
+_QUOTED_COMMENT_OR_SIGN = re.compile(
+    r'(?P<quoted>"[^"\n]*")'
+    r"|(?<=[0-9])(?P<percent>%)(?= *(?:[,;)}*\n]|\Z))"
+    rf"|%[^\n]*|[{''.join(_SIGNS)}]"
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
@@ -42,13 +47,26 @@ def plain(text: str, file: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n").translate(_LAYOUT)
     if "%" in text or not text.isascii():
         text = unicodedata.normalize("NFC", text)
-        text = _QUOTED_COMMENT_OR_SIGN.sub(lambda m: m[1] or _SIGNS.get(m[2], ""), text)
+        text = _QUOTED_COMMENT_OR_SIGN.sub(lambda found: _replacement(found, file), text)
     if found := _UNPRINTABLE.search(text):
-        start = found.start()
-        span = Span(file, text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start))
         message = f"unexpected character {found[0]!a}"
+        span = replace(_span(found, file), text="")
         raise InputError(message, span, "save the statement as plain UTF-8 text")
     return text + "\n"
+
+
+def _replacement(found: re.Match[str], file: str) -> str:
+    if found["percent"]:  # as a comment, it would quietly turn 5% into 5
+        message = "% starts a comment, so it cannot mark a percentage"
+        raise InputError(message, _span(found, file), "write 5% as 0.05")
+    return found["quoted"] or _SIGNS.get(found[0], "")
+
+
+def _span(found: re.Match[str], file: str) -> Span:
+    text, place = found.string, found.start()
+    start = text.rfind("\n", 0, place) + 1
+    line = text[start:].partition("\n")[0]
+    return Span(file, text.count("\n", 0, place) + 1, place - start + 1, 1, line)
 
 
 def quoted(name: str) -> str:
