@@ -55,7 +55,7 @@ def run(
             agenda = Agenda(plan.problems, folder.recall, folder.record)
             study = Study(plan.problems, dispatch(agenda, crew, progress), plan.notes)
             folder.finish(study, study.rows)
-            study.notes += tuple(folder.notes)
+            study.notes += tuple(dict.fromkeys(folder.notes))
             study.resumed = len(study) - agenda.solved
             return study
 

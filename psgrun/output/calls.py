@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from psgrun.data.fold import Fold
+from psgrun.data.spline import Spline
 from psgrun.functions.record import Call, Pairs, Scenarios
 from psgrun.problem import Problem, Step
 
@@ -34,8 +35,8 @@ def _folds_in(argument: Any) -> Iterator[Fold]:
     elif isinstance(argument, Pairs):
         yield from _folds_in(argument.first)
         yield from _folds_in(argument.second)
-    elif not isinstance(argument, str):
-        yield argument.fold  # a spline
+    elif isinstance(argument, Spline):
+        yield argument.data
 
 
 def fold_step(problem: Problem) -> Step | None:

@@ -12,12 +12,11 @@ from psgrun.result import ConstraintValue, Result, Status
 Entry = dict[str, Any]
 
 
-def entry_of(result: Result, objective_name: str) -> Entry:
+def entry_of(result: Result) -> Entry:
     return {
         "name": result.name,
         "status": str(result.status),
         "solver": result.solver,
-        "objective_name": objective_name,
         "objective": _stored(result.objective),
         "gap": _stored(result.gap),
         "functions": [
@@ -61,12 +60,14 @@ def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = Tru
         gap=_number(entry["gap"]),
         variables=variables,
         coordinates=coordinates,
-        lines=tuple((f["label"], f.get("vector") or float(f["value"])) for f in entry["functions"]),
+        lines=tuple(
+            (str(f["label"]), f.get("vector") or float(f["value"])) for f in entry["functions"]
+        ),
         constraints=constraints,
         vectors=vectors,
         notes=tuple(map(str, entry["notes"])),
         conflicts=tuple(map(str, entry["conflicts"])),
-        solver=entry["solver"],
+        solver=str(entry["solver"]),
     )
 
 

@@ -48,6 +48,10 @@ def open_folder(
         yield Folder(plan, path, survey(plan, path, resume, other_inputs), resume)
 
 
+def _digests(files: Mapping[str, str]) -> dict[str, str]:
+    return {name: digest(name, text.encode()) for name, text in files.items()}
+
+
 class Folder:
     def __init__(self, plan: Plan, path: Path, found: Survey, resume: bool) -> None:
         self.notes: list[str] = []
@@ -90,22 +94,16 @@ class Folder:
         with suppress(LookupError, TypeError, ValueError, AttributeError, OSError):
             if entry["upstream"] == of_points(points):
                 result = result_of(entry, lambda name: (self._path / name).read_text("utf-8"))
-                files = result_files(result, problem.objective_name)
-                if all(digest(n, text.encode()) == entry["files"][n] for n, text in files.items()):
+                if _digests(self._files(problem, result)) == entry["files"]:
                     self._written.update(entry["files"])
                     return result
         self._remove(self._entries.pop(problem.name)["files"])
         return None
 
     def record(self, problem: Problem, points: Mapping[str, Point], result: Result) -> None:
-        files = given_files(problem)
-        if (name := f"{problem.name}.txt") in files and name in self._spared:
-            del files[name]
-            self.notes.append(f"{self._path / name} is an input, so it was not written anew")
-        files |= result_files(result, problem.objective_name, self._plan.seconds)
-        entry = entry_of(result, problem.objective_name)
+        entry = entry_of(result)
         entry |= {"fingerprint": self._keys[problem.name], "upstream": of_points(points)}
-        self._entries[problem.name] = self._write(files, entry)
+        self._entries[problem.name] = self._write(self._files(problem, result), entry)
 
     def finish(self, results: Sequence[Result], rows: Sequence[Row]) -> None:
         tables = {SUMMARY: summary_table(rows).csv(), POINTS: points_table(results).csv()}
@@ -114,8 +112,15 @@ class Folder:
         self._put(MANIFEST, manifest_text(self._plan, self._path, entries, digests))
         self._remove([JOURNAL])
 
+    def _files(self, problem: Problem, result: Result) -> dict[str, str]:
+        files = given_files(problem)
+        if (name := f"{problem.name}.txt") in files and name in self._spared:
+            del files[name]
+            self.notes.append(f"{self._path / name} is an input, so it was not written anew")
+        return files | result_files(result, problem.objective_name, self._plan.seconds)
+
     def _write(self, files: Mapping[str, str], entry: Entry) -> Entry:
-        entry["files"] = {name: digest(name, text.encode()) for name, text in files.items()}
+        entry["files"] = _digests(files)
         try:
             with open(self._path / JOURNAL, "ab") as journal:
                 journal.write(as_json(entry).encode() + b"\n")

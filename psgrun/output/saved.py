@@ -99,6 +99,8 @@ class SavedStudy:
         if faults:
             return (), faults
         problems = check_statement(self.text, str(self.statement.path or UNNAMED), store)
+        for name in store.inputs.keys() - self.inputs.keys():
+            faults.append(f"{self.folder / MANIFEST}: does not list the input {name}")
         # A file and an object in memory have unlike digests; then the values alone must agree.
         for name, recorded in self.inputs.items():
             if not recorded.path and name in given and store.digest(name) != recorded.sha256:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from psgrun.data.objects import Point
 from psgrun.errors import InputError
 from psgrun.language import read_statement
+from psgrun.output.agreement import mismatches
 from psgrun.output.layout import digest, result_files
 from psgrun.output.manifest import (
     MANIFEST,
@@ -19,7 +19,7 @@ from psgrun.output.manifest import (
     fold_rows,
     text_digest,
 )
-from psgrun.output.rows import rows_of
+from psgrun.output.rows import Row, rows_of
 from psgrun.output.saved import SavedStudy
 from psgrun.output.summary import points_table, summary_table
 from psgrun.plan import Data, Location
@@ -28,10 +28,6 @@ from psgrun.regression.threads import one_thread
 from psgrun.result import Result, Status
 from psgrun.schedule.task import point_of
 from psgrun.solve.evaluate import result_at
-
-_RELATIVE = 1e-9  # another platform or release may sum in another order
-_NUDGE = 1e-11
-_FLOOR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -108,11 +104,15 @@ def _differences(
     if len(results) == len(problems):
         found = list(results.values())
         rows = rows_of(problems, found)
-        # Headings may be worded otherwise by a later release; the numbers may not.
-        if [list(r.values.values()) for r in rows] != [list(r.values.values()) for r in study.rows]:
+        if list(map(_substance, rows)) != list(map(_substance, study.rows)):
             yield f"{study.folder / SUMMARY}: its values are not those of the solution files"
         tables = {SUMMARY: summary_table(study.rows).csv(), POINTS: points_table(found).csv()}
         yield from _misprints(study, {n: text for n, text in tables.items() if n not in damaged})
+
+
+def _substance(row: Row) -> tuple[object, ...]:
+    """A row without its headings, which a later release may word otherwise."""
+    return row.fold, list(row.values.values()), [sample for _, sample in row.roles.values()]
 
 
 def _misprints(study: SavedStudy, files: Mapping[str, str]) -> Iterator[str]:
@@ -139,51 +139,5 @@ def _faults(problem: Problem, points: Mapping[str, Point], reported: Result) -> 
         yield f"says {reported.status}, but at {point} the problem is {found.status}"
     if found.objective is None:
         return
-    claimed, true = _numbers(reported), _numbers(found)
-    doubtful = [key for key in true if not _agree(claimed.get(key), true[key], 0.0)]
-    if doubtful:
-        leeway = _leeway(problem, points, coordinates, true)
-        for key in doubtful:
-            if not _agree(claimed.get(key), true[key], leeway[key]):
-                numbers = isinstance(true[key], float) and key in claimed
-                detail = f"is {true[key]:.12g}, not {claimed[key]:.12g}," if numbers else "differs"
-                yield f"{key} {detail} at {point}"
-    yield from (f"{key} is no part of the problem" for key in claimed if key not in true)
-
-
-def _numbers(result: Result) -> dict[str, Any]:
-    """All that can be computed at a point, which leaves out duals and the gap."""
-    numbers: dict[str, Any] = {"the objective": result.objective, **result.functions}
-    for name, constraint in result.constraints.items():
-        numbers |= {name: constraint.value, f"the slack of {name}": constraint.slack}
-    duals = {f"vector_dual_{name}" for name in result.constraints}
-    return numbers | {name: v for name, v in result.vectors.items() if name not in duals}
-
-
-def _agree(claimed: Any, true: Any, leeway: float) -> bool:
-    if claimed is None or np.shape(claimed) != np.shape(true):
-        return False
-    if np.array_equal(claimed, true):
-        return True
-    return np.allclose(claimed, true, rtol=_RELATIVE, atol=leeway, equal_nan=True)
-
-
-def _leeway(
-    problem: Problem, points: Mapping[str, Point], coordinates: Any, true: Mapping[str, Any]
-) -> dict[str, float]:
-    """How far rounding can move each value, in its own units.
-
-    A value near 0 has no digits to compare, so this sees how it moves with the point's last ones.
-    """
-    leeway = dict.fromkeys(true, _FLOOR * max(map(_size, true.values())))
-    for shift in np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, (3, len(coordinates))):
-        nearby = _numbers(result_at(problem, points, coordinates * (1 + shift)))
-        for key, value in true.items():
-            if nearby.get(key) is not None:
-                with np.errstate(invalid="ignore"):
-                    leeway[key] = max(leeway[key], _size(nearby[key] - value))
-    return leeway
-
-
-def _size(values: Any) -> float:
-    return float(np.max(np.abs(values), initial=0.0, where=np.isfinite(values)))
+    for mismatch in mismatches(problem, points, reported, found):
+        yield f"{mismatch} at {point}"

@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from typing import Any
 
 from psgrun.errors import InputError
@@ -119,15 +119,25 @@ class ClusterCrew:
 
 
 def _connect(distributed: Any, address: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        cause = error.__cause__ or error
-        raise InputError(
-            f"cannot reach a Dask scheduler at {address}",
-            hint=str(cause).rpartition(">: ")[2],
-        ) from None
+    """Dask's own timeout does not cover a port that accepts a connection and then says nothing."""
+    outcome: Future[Any] = Future()
+
+    def connect() -> None:
+        try:
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            outcome.set_result(client)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    with warnings.catch_warnings(action="ignore"):
+        threading.Thread(target=connect, daemon=True).start()
+        try:
+            return outcome.result(timeout=1.2 * CONNECT_SECONDS)
+        except Exception:
+            raise InputError(
+                f"cannot reach a Dask scheduler at {address}",
+                hint="'dask scheduler' prints its address as it starts, like tcp://HOST:8786",
+            ) from None
 
 
 class _Member(Worker):

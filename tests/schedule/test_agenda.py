@@ -1,0 +1,138 @@
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from studies import data, folds, grid
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import psgrun
+from psgrun.errors import Span
+from psgrun.problem import Box, Earlier, Problem, Sense
+from psgrun.result import Result, Status
+from psgrun.schedule import mapped, task
+from psgrun.schedule.agenda import Agenda
+from psgrun.schedule.dispatch import Worker, WorkerLostError, dispatch
+from psgrun.schedule.parcel import pack, unpack
+
+
+def problem(number, needs=(), line=1):
+    box = Box(*(Earlier(f"p{need}") for need in needs))
+    return Problem(f"p{number}", Sense.MINIMIZE, ("x",), Span("file", line), box=box)
+
+
+def answer(given):
+    """A point that depends on every point that the task was given."""
+    value = 1 + sum(point.values[0] for point in given.points.values())
+    return Result(given.problem.name, Status.OPTIMAL, 0.0, None, ("x",), np.array([value]))
+
+
+class Scripted(Worker):
+    remote = True
+
+    def __init__(self, deadly=()):
+        self.deadly = set(deadly)
+
+    def solve(self, tasks):
+        if self.deadly & {given.problem.name for given in tasks}:
+            raise WorkerLostError(solving=True)
+        return [answer(given) for given in tasks[:3]]
+
+
+class Crew:
+    def __init__(self, size, deadly=()):
+        self.size, self.deadly = size, deadly
+
+    def recruit(self, agenda, active):
+        return [Scripted(self.deadly) for _ in range(self.size - len(active))]
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    st.lists(st.lists(st.integers(0, 99), max_size=2), min_size=1, max_size=40), st.integers(1, 4)
+)
+def test_every_problem_is_solved_once_after_those_it_needs(links, workers):
+    needs = [sorted({link % k for link in some}) if k else [] for k, some in enumerate(links)]
+    expected, recorded = [], []
+    for earlier in needs:
+        expected.append(1 + sum(expected[k] for k in earlier))
+    problems = [problem(k, earlier) for k, earlier in enumerate(needs)]
+    agenda = Agenda(problems, record=lambda problem, *_: recorded.append(problem.name))
+    assert [result.coordinates[0] for result in dispatch(agenda, Crew(workers))] == expected
+    assert sorted(recorded) == sorted(problem.name for problem in problems)
+
+
+def test_only_problems_known_to_be_quick_travel_together():
+    agenda = Agenda([problem(k, line=1 if k < 5 else 2) for k in range(100)])
+    first = agenda.take(workers=2)
+    agenda.finish(first, [replace(answer(first[0]), seconds=0.001)])
+    assert [len(first), len(agenda.take(workers=2)), len(agenda.take(workers=2))] == [1, 4, 1]
+
+
+def test_a_problem_that_kills_its_worker_fails_alone():
+    results = dispatch(Agenda([problem(k) for k in range(60)]), Crew(2, deadly=["p20"]))
+    assert [result.name for result in results if result.status != "optimal"] == ["p20"]
+    assert "died" in results[20].notes[-1]
+
+
+def test_an_exception_in_one_problem_leaves_the_others_solved(monkeypatch):
+    solve = task.solve_problem
+
+    def faulty(problem, points):
+        return 1 / 0 if problem.name == "problem_fit_1_2" else solve(problem, points)
+
+    monkeypatch.setattr(task, "solve_problem", faulty)
+    study = psgrun.run(grid(), data(), jobs=1)
+    unsolved = {result.name: result.status for result in study if not result.status.succeeded}
+    assert unsolved == {"problem_fit_1_2": "failed", "problem_score_1_2": "not_run"}
+    assert "ZeroDivisionError" in study["problem_fit_1_2"].notes[-1]
+
+
+def test_solving_has_one_blas_thread_and_gives_the_others_back(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    seen, solve = [], task.solve_problem
+    monkeypatch.setattr(task, "solve_problem", lambda *a: seen.append(min(counts())) or solve(*a))
+    with threadpool_limits(2):
+        before = counts()
+        psgrun.run(folds(), data(), jobs=1)
+        assert (seen, counts()) == ([1, 1, 1], before)
+
+
+def test_a_users_threads_may_each_call_run():
+    expected = psgrun.run(folds(), data()).summary()
+    found = []
+    work = lambda: found.append(psgrun.run(folds(), data()).summary())  # noqa: E731
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert [table.equals(expected) for table in found] == [True] * 3
+
+
+def test_parcels_share_one_matrix_and_one_order():
+    statement = folds(split="CrossValidation(3, matrix_r, shuffle = 1)")
+    problems = psgrun.check(statement, data(20_000)).problems
+    parts = []
+    for one in problems:
+        parcel, shared = pack([task.Task(one, {})])
+        assert len(parcel) < 5_000
+        ((copy, _),) = unpack(parcel, shared.__getitem__)
+        parts.append(copy.objective[0].call.arguments[0].source)
+        assert copy.objective[0].call.function is one.objective[0].call.function
+    assert len({(id(part.matrix), id(part.order)) for part in parts}) == 1
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_mapped_arrays_keep_their_layout_and_are_not_copied(tmp_path, layout):
+    arrays = [np.arange(150_003.0 * k).reshape(-1, 3).copy(layout) for k in (1, 2)]
+    mapped.save(arrays, tmp_path / "arrays")
+    assert mapped.load(tmp_path / "arrays") is mapped.load(tmp_path / "arrays")
+    for array, loaded in zip(arrays, mapped.load(tmp_path / "arrays"), strict=True):
+        assert type(loaded) is np.ndarray and np.array_equal(loaded, array)
+        assert loaded.strides == array.strides
+        assert loaded.flags.aligned and not loaded.flags.writeable
