@@ -59,7 +59,7 @@ class Headers:
             "crossvalidation": self._cross_validation,
             "walkforward": self._walk_forward,
         }
-        name = line[call.name]
+        name = line.name(call.name)
         if name not in readers:
             hint = did_you_mean(name, readers) or "use CrossValidation, WalkForward or tuples"
             raise line.error(f"unknown split '{name}'", call.name, hint)

@@ -54,7 +54,7 @@ def items_of(line: Line, tree: Tree) -> Items:
         _check_name(line, tree)
     found: dict[str, Given] = {}
     for item in tree.items:
-        key = line[item.key]
+        key = line.name(item.key)
         if tree.kind is Kind.SOLVER:
             keys, value = (key,), _solver_value(line, tree, item)
         elif key in HINTS:
@@ -107,7 +107,7 @@ def _bound_value(line: Line, tree: Tree, item: Item) -> float | str:
 
 def _check_solver_name(line: Line, tree: Tree) -> None:
     known = (*SOLVERS, SELECTOR)
-    if tree.name and line[tree.name] not in known:
+    if tree.name and line.name(tree.name) not in known:
         hint = did_you_mean(line[tree.name], known) or f"the solvers are {', '.join(known)}"
         raise line.error(f"unknown solver '{line[tree.name]}'", tree.name, hint)
 

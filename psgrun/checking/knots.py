@@ -149,12 +149,18 @@ class ProblemKnots:
                 self._shared.generated[name] = self._made[name], self._name
 
     def _note_new_knots(self, operand: Operand, missing: dict[str, int]) -> None:
-        names = [name for name, count in missing.items() if count > 1]
-        if names and (self._point or any(name in self._factors for name in names)):
+        if any(count > 1 and self._has_coefficients(name) for name, count in missing.items()):
             self.notes.append(
                 f"{operand.label} makes its own knots, since those that its coefficients were"
                 " fitted on are not known; give them as its third argument"
             )
+
+    def _has_coefficients(self, factor: str) -> bool:
+        if isinstance(self._point, Point):
+            own = re.compile(rf"{re.escape(factor)}_[0-9]+_[0-9]+")
+            if any(map(own.fullmatch, self._point.components)):
+                return True
+        return factor in self._factors or factor in self._shared.used.get(self._origin, ())
 
     def _check_fitted(self, spline: Spline, span: Span) -> None:
         for other in self._fitted:

@@ -94,12 +94,12 @@ def arguments_of(
     """The plain arguments of an operation, as many as `usage` shows, and its options."""
     name, count = line[call.name], usage.count(",") + 1
     plain, rest = call.arguments[:count], call.arguments[count:]
-    items = [node for node in call.arguments if isinstance(node, Item)]
-    if len(plain) < count or len(items) != len(rest) or any(i not in rest for i in items):
+    items = [node for node in rest if isinstance(node, Item)]
+    if len(plain) < count or len(items) < len(rest) or any(isinstance(n, Item) for n in plain):
         raise line.error(f"{name} takes {count} arguments", call, f"write {usage}")
     given: dict[str, Item] = {}
     for item in items:
-        key = line[item.key]
+        key = line.name(item.key)
         if key not in options:
             hint = did_you_mean(key, options) or f"it takes {', '.join(options) or 'none'}"
             raise line.error(f"{name} has no option '{key}'", item.key, hint)

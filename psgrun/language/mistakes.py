@@ -96,7 +96,7 @@ def syntax_error(line: Line, place: int, expected: Set[str], rule: str) -> Input
     before, after = line.text[:place][-_CONTEXT:], line.text[place:][:_CONTEXT].rstrip()
     advice = _advice(rule, before, after)
     first = re.fullmatch(r" *(\w+) *", before) if rule == "line" and "(" in expected else None
-    if first and not first[1].isdigit():
+    if first and place <= _CONTEXT and not first[1].isdigit():
         return _unknown_start(line, Node(*first.span(1)), after, advice)
 
     found = re.match(r"\w+|\.\.\.|.?", after)

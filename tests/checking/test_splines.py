@@ -214,3 +214,9 @@ def test_bad_parameters(data, words):
 def test_bad_knots(knots, words):
     text = FIT + "Constraint: <= 9\n max_risk(spline_sum(matrix_p, matrix_d, matrix_k))"
     assert words in refusal(text, objects((1, 3, 1), k={"f": knots})).message
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e10])
+def test_the_factor_s_unit_does_not_matter(unit):
+    (result,) = psgrun.run(FIT, data=objects(x=[unit * value for value in X]))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(2.4448, abs=1e-6))

@@ -14,7 +14,7 @@ from psgrun.errors import InputError
 SEED = """\
 parameter_a = 0.9; parameter_m = matrix_r
 for {#l, #k} = {0.5, 1}, {parameter_a, 2}
-for {#a; #b; #n} = CrossValidation(2, matrix_g, group = firm, shuffle = 3), {matrix_r; matrix_t#k; z}
+for {#a; #b; #n} = CrossValidation(2, matrix_g, group = firm, shuffle = 3), {matrix_r;matrix_t#k;z}
 Problem: fit_#k_#n, type = minimize
 Objective: risk, linearize = 1
   2*cvar_risk(#l, abs(#a)) - avg_g(L(#b)) + variable("x")
