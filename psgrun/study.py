@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -83,10 +84,11 @@ class Study(Sequence[Result]):
     def __init__(
         self, problems: Sequence[Problem], results: Sequence[Result], notes: tuple[str, ...]
     ) -> None:
-        self.notes = notes  # on the data and the folder; each Result has its own
+        self.notes = notes  # on the data and the folder
         self.resumed = 0  # how many results an earlier run supplied
         self._problems = problems
-        self._results = tuple(results)
+        # Whoever reads only a result's notes should still learn what became of the data.
+        self._results = tuple(replace(r, notes=r.notes + notes) if notes else r for r in results)
 
     @property
     def succeeded(self) -> bool:

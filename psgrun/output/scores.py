@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from psgrun.output.calls import Sample
 from psgrun.output.rows import Row
-from psgrun.output.table import Cell, Table, apart, typed
+from psgrun.output.table import Cell, Table, apart, excerpt, typed
 
 Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
 
@@ -95,6 +95,14 @@ def by_function(scores: Sequence[Score]) -> list[list[Score]]:
 def _is_telling(score: Score) -> bool:
     mean, error = score.estimate(Sample.OTHER)
     return set(score.values) != {Sample.OTHER} or (error or 0.0) > 1e-7 * abs(mean or 0.0)
+
+
+def telling_places(group: Sequence[Score], most: int) -> Sequence[int]:
+    """Which settings a short table shows. The best is among them, be it the least or greatest."""
+    means = {place: score.estimate(Sample.HELD_OUT)[0] for place, score in enumerate(group)}
+    ranked = sorted((mean, place) for place, mean in means.items() if mean is not None)
+    extremes = [place for _, place in ranked[:1] + ranked[-1:]]
+    return sorted({*excerpt([score.failed > 0 for score in group], most), *extremes})
 
 
 def readable_table(group: Sequence[Score]) -> Table:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from psgrun.output.rows import Row
-from psgrun.output.scores import by_function, readable_table, scores_of
+from psgrun.output.scores import by_function, readable_table, scores_of, telling_places
 from psgrun.output.summary import summary_table
 from psgrun.output.table import Table, excerpt, shown
 
@@ -29,7 +29,7 @@ def study_text(rows: Sequence[Row], width: int | None = None) -> str:
             break
         title = f"Mean over the folds of {group[0].function}"
         title += f", for {group[0].model}" if several_models else ""
-        places = excerpt([score.failed > 0 for score in group], _MOST_ROWS)
+        places = telling_places(group, _MOST_ROWS)
         budget -= len(places)
         table = readable_table([group[place] for place in places])
         parts.append(f"{title}\n{_table_text(table, places, None)}")

@@ -4,13 +4,14 @@ Each worker is fed by its own thread. The caller's thread only watches, so Ctrl-
 once even while a solver's native code is running.
 """
 
-import ctypes
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Protocol
 
 from psgrun.result import Result
 from psgrun.schedule.agenda import Agenda
+from psgrun.schedule.solver_thread import SolverThread
 from psgrun.schedule.task import Task, solve_batch
 
 Progress = Callable[[int, int], None]  # problems finished, and problems in all
@@ -49,35 +50,37 @@ class Crew(Protocol):
 
 def dispatch(agenda: Agenda, crew: Crew, progress: Progress | None = None) -> list[Result]:
     """Every problem's result, in the statement's order."""
-    feeders: dict[Worker, threading.Thread] = {}
+    active: list[Worker] = []
+    here = None
     try:
         while not agenda.over.is_set():
-            for worker in [worker for worker, thread in feeders.items() if not thread.is_alive()]:
-                del feeders[worker]
-            for worker in crew.recruit(agenda, list(feeders)):
-                arguments = (worker, agenda, feeders.__len__)
-                feeders[worker] = threading.Thread(target=_feed, args=arguments, daemon=True)
-                feeders[worker].start()
+            for worker in crew.recruit(agenda, active.copy()):
+                active.append(worker)
+                feed = partial(_feed, worker, agenda, active)
+                if worker.remote:
+                    threading.Thread(target=feed, daemon=True).start()
+                else:
+                    here = SolverThread.doing(feed)
             agenda.over.wait(WATCH_SECONDS)
             if progress:
                 progress(len(agenda.results), len(agenda.problems))
     finally:
         agenda.close()
-        if len(agenda.results) < len(agenda.problems):
-            for worker, thread in feeders.items():
-                if not worker.remote:
-                    _abandon(thread)
+        if here and len(agenda.results) == len(agenda.problems):
+            here.release()
+        elif here:
+            here.abandon()
     if agenda.error:
         raise agenda.error
     return [agenda.results[problem.name] for problem in agenda.problems]
 
 
-def _feed(worker: Worker, agenda: Agenda, count_workers: Callable[[], int]) -> None:
+def _feed(worker: Worker, agenda: Agenda, active: list[Worker]) -> None:
     tasks: list[Task] = []
     try:
         try:
             worker.start()
-            while tasks := agenda.take(count_workers() if worker.remote else None):
+            while tasks := agenda.take(len(active) if worker.remote else None):
                 agenda.finish(tasks, worker.solve(tasks))
         except WorkerLostError as loss:
             if tasks and loss.solving:
@@ -86,10 +89,5 @@ def _feed(worker: Worker, agenda: Agenda, count_workers: Callable[[], int]) -> N
                 agenda.finish(tasks, [])
     except BaseException as error:
         agenda.close(error)
-
-
-def _abandon(thread: threading.Thread) -> None:
-    """Have a thread stop as soon as it is back from native code, and not solve on unseen."""
-    if thread.is_alive() and thread.ident:
-        ident, exception = ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, exception)
+    finally:
+        active.remove(worker)

@@ -67,7 +67,7 @@ def panels(count: int, height: float = 2.7, **sharing: bool) -> tuple[Figure, li
     axes = list(figure.subplots(down, across, squeeze=False, **sharing).flat)  # type: ignore[call-overload]
     for spare in axes[count:]:
         spare.remove()
-    for panel in axes[max(count - across, 0) : count]:
+    for panel in axes:
         panel.tick_params(labelbottom=True)
     return figure, axes[:count]
 

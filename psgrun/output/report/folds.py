@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import MaxNLocator
 
+from psgrun.output.calls import Sample
 from psgrun.output.report import drawing
 from psgrun.output.report.drawing import MOST_CHARTS, SAMPLES, Chart
 from psgrun.output.scores import Score
@@ -16,12 +17,15 @@ def charts(groups: Sequence[Sequence[Score]]) -> list[Chart]:
 
 
 def on_split(groups: Sequence[Sequence[Score]]) -> list[Sequence[Score]]:
-    """The first few functions that have values on a part of the split."""
+    """The first few functions with values on the split; held-out ones alone if one has both."""
     found = [g for g in groups if any(s.values.get(sample) for s in g for sample in SAMPLES)]
+    if any(SAMPLES.keys() <= group[0].values.keys() for group in found):
+        found = [group for group in found if Sample.HELD_OUT in group[0].values]
     return found[:MOST_CHARTS]
 
 
 def _chart(group: Sequence[Score]) -> Chart:
+    group = [score for score in group if any(map(score.values.get, SAMPLES))]
     scores = drawing.spread(group)
     figure, axes = drawing.panels(len(scores), sharey=True)
     for panel, score in zip(axes, scores, strict=True):

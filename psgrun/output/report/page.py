@@ -11,7 +11,7 @@ from psgrun.output.manifest import MANIFEST, damage_reported
 from psgrun.output.remarks import gathered
 from psgrun.output.rows import Row
 from psgrun.output.saved import SavedStudy
-from psgrun.output.scores import by_function, readable_table, scores_of
+from psgrun.output.scores import by_function, readable_table, scores_of, telling_places
 from psgrun.output.summary import summary_table
 from psgrun.output.table import excerpt, shown
 from psgrun.output.terminal import tally
@@ -45,7 +45,7 @@ def _tables(rows: Sequence[Row], most: int) -> dict[str, Any]:
     places = excerpt([not row.status.succeeded for row in rows], most)
     scores = []
     for group in by_function(scores_of(rows))[:_MOST_COLUMNS]:
-        kept = excerpt([score.failed > 0 for score in group], most)
+        kept = telling_places(group, most)
         scores.append((group[0], readable_table([group[k] for k in kept]), len(group)))
     return {
         "tally": tally(rows),
