@@ -106,7 +106,10 @@ def scores(method: str, draws: int, first: int = FIRST_SEED) -> list[str]:
             np.mean([error_on_new_rows(method, case, first + seed) for seed in range(draws)])
             for case in CASES
         ]
-    return [f"{np.median(found):.3f} / {np.quantile(found, 0.1):.3f}", *map("{:.2f}".format, errors)]
+    return [
+        f"{np.median(found):.3f} / {np.quantile(found, 0.1):.3f}",
+        *map("{:.2f}".format, errors),
+    ]
 
 
 def main() -> None:

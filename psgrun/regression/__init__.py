@@ -2,5 +2,13 @@
 
 from psgrun.regression.linear import linear_regression
 from psgrun.regression.models import LinearFit, Model, Selection, load_model
+from psgrun.regression.selection import predictive_least_squares
 
-__all__ = ["LinearFit", "Model", "Selection", "linear_regression", "load_model"]
+__all__ = [
+    "LinearFit",
+    "Model",
+    "Selection",
+    "linear_regression",
+    "load_model",
+    "predictive_least_squares",
+]

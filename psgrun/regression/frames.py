@@ -54,7 +54,7 @@ def frame_columns(given: Any, names: Sequence[str] | None) -> Any:
         return given_matrix(frame, "A")[0].values
     headers = list(map(column_name, frame.columns))
     source = Source("A")
-    _require_columns(headers, names, source)
+    require_columns(headers, names, source)
     if not names or not len(frame):
         return np.empty((len(frame), len(names)))
     wanted = set(map(column_name, names))
@@ -64,7 +64,7 @@ def frame_columns(given: Any, names: Sequence[str] | None) -> Any:
 
 def table_columns(table: Table, names: Sequence[str]) -> Floats:
     """The columns `names`, as numbers. What the other columns hold does not matter."""
-    _require_columns(table.names, names, table.source)
+    require_columns(table.names, names, table.source)
     columns = {column.name: column for column in table.columns}
     values = np.empty((table.size, len(names)), order="F")
     for place, name in enumerate(names):
@@ -72,7 +72,7 @@ def table_columns(table: Table, names: Sequence[str]) -> Floats:
     return values
 
 
-def _require_columns(headers: Sequence[str], names: Sequence[str], source: Source) -> None:
+def require_columns(headers: Sequence[str], names: Sequence[str], source: Source) -> None:
     present = set(headers)
     if missing := [name for name in names if column_name(name) not in present]:
         unused = present.difference(map(column_name, names))

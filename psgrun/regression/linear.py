@@ -17,7 +17,7 @@ from psgrun.regression.wide import power_of_two
 
 _DEFECTIVE = 1e-15  # 1 - leverage: below this, the leverage is 1 in double precision
 _NEARLY_DEFECTIVE = 1e-3
-_TOLERANCE = 2e-14
+_FEW_ROWS = 200  # up to here every fit is refined, so that round answers come out round
 
 
 @one_thread()
@@ -29,14 +29,14 @@ def linear_regression(A: Any, b: Any, intercept: bool = True, weights: Any = Non
     return fit_sample(sample_of(A, b, weights), intercept)
 
 
-@one_thread()
 @np.errstate(over="ignore", invalid="ignore")
 def fit_sample(sample: Sample, intercept: bool) -> LinearFit:
+    """The caller limits the threads."""
     intercept = flag(intercept)
     count, length = sample.require_rows(2, "a regression"), len(sample.target)
     factors = RowFactors(sample.values, sample.target, sample.weights, shared=False)
     rows = factors.rows
-    solution = factors.solution(((0, length),), intercept, _TOLERANCE)
+    solution = factors.solution(((0, length),), intercept, 2e-14 if length > _FEW_ROWS else 0.0)
     weights = np.ones(length) if rows.weights is None else rows.weights
     probability = weights / weights.sum()
     found = influence(rows, solution, probability)

@@ -10,7 +10,6 @@ from psgrun.regression import wide
 from psgrun.regression.basis import EPSILON, Basis, find_basis
 from psgrun.regression.moments import Moments, norms
 
-_TALL_TOLERANCE = 1e-12  # of the error bound, which is some ten times the error
 _MOST_STEPS = 40
 
 
@@ -35,22 +34,21 @@ def solve(
     wide_gram: Callable[[Indices], Floats],
     tolerance: float,
 ) -> Solution:
-    """`tolerance` is the relative error of a coefficient that may be left."""
+    """`tolerance` limits a bound on relative errors, which is some ten times the errors."""
     basis = find_basis(moments, centred)
     columns = np.concatenate(([0], basis.columns + 1, [len(moments.mean)]))
     # With the intercept as the first unknown, root @ root.T inverts the second moments.
     root = _inverse_root(moments, basis, centred)
     vector = np.append(root @ np.append(moments.mean[-1], basis.target), -1.0)
-    allowed = tolerance * np.abs(vector[:-1])
-    if not is_cheap(row_count, len(columns)):
-        # A coefficient that is tiny beside its own standard error is not worth a slow pass.
-        reach, spread = norms(root.T), norms(moments.triangle)[-1]
-        size = spread * np.append(reach[0], 1 / basis.scale[basis.columns])
-        deviation = reach * basis.misfit / np.sqrt(row_count)
-        allowed = np.maximum(
-            _TALL_TOLERANCE * np.abs(vector[:-1]),
-            np.minimum(_TALL_TOLERANCE * size, 1e-8 * deviation),
-        )
+    tolerance, of_size, of_deviation = (
+        (tolerance, 2e-14, 1e-12) if is_cheap(row_count, len(columns)) else (1e-12, 1e-12, 1e-8)
+    )
+    # A coefficient that is tiny beside its own standard error is judged against the whole fit.
+    reach, spread = norms(root.T), norms(moments.triangle[:, -1:])
+    size = spread * np.concatenate((reach[:1], 1 / basis.scale[basis.columns]))
+    deviation = reach * (basis.misfit / np.sqrt(row_count))
+    floor = np.minimum(of_size * size, of_deviation * deviation) if tolerance else 0.0
+    allowed = np.maximum(tolerance * np.abs(vector[:-1]), floor)
     if (_error(moments, basis, root) <= allowed).all():
         return Solution(moments, basis, columns, root, vector[None], refined=False)
     words = _refine(vector, root, wide_gram(columns))
