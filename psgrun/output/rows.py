@@ -89,6 +89,7 @@ def _shape(call: Call, column: str, parts: tuple[str, ...], matrix: str) -> str:
 def _without_parts(text: str, parts: tuple[str, ...], matrix: str) -> str:
     if not parts:
         return text
+    text = text.replace(f",{matrix}_knots_in)", ")")  # which the fit's own call need not name
     names = "|".join(map(re.escape, parts))
     spelled_out = rf"(?:cutout|takein)\([^(),]*,[^(),]*,{re.escape(matrix)}\)"
     return re.sub(rf"(?<=[(,])(?:{names}|{spelled_out})(?=[,)])", matrix, text)

@@ -68,7 +68,7 @@ def _statement_notes(study: SavedStudy) -> Iterator[str]:
     """The manifest has its own copy, so the statement's file is free to move on."""
     path = study.statement.path
     try:
-        changed = path is not None and path.exists() and read_statement(path) != study.text
+        changed = path is not None and path.is_file() and read_statement(path) != study.text
     except InputError:
         changed = True
     if changed:

@@ -14,6 +14,8 @@ from psgrun.schedule.task import BATCH_SECONDS, Task, failure, point_of
 Recall = Callable[[Problem, Mapping[str, Point]], Result | None]
 Record = Callable[[Problem, Mapping[str, Point], Result], None]
 
+_RACE_SECONDS = 3.0
+
 
 class Agenda:
     """`recall` may give a result that spares solving; `record` gets each new one, one at a time."""
@@ -29,6 +31,8 @@ class Agenda:
         self.over = threading.Event()
         self.error: BaseException | None = None
         self.solved = 0  # by this run, and so not recalled
+        self.raced = False  # whether some problem was handed out twice
+        self._first_tasks: list[Task] = []
         self._recall, self._record = recall, record
         self._changed = threading.Condition()
         self._places = {problem.name: place for place, problem in enumerate(problems)}
@@ -49,21 +53,39 @@ class Agenda:
         """How many problems only wait for a worker."""
         return len(self._ready)
 
-    def take(self, workers: int | None) -> list[Task]:
-        """Wait for a task, or a batch if there are `workers` to share among. Empty once over."""
+    def take_one(self) -> list[Task]:
+        """Wait for a task for this process. Empty once the run is over.
+
+        A new worker must redo the work that problems share. So with nothing else to do, this
+        process races it for its first tasks, if they are short. The result is the same.
+        """
         with self._changed:
             while not self._ready and not self.over.is_set():
+                while self._first_tasks:
+                    task = self._first_tasks.pop()
+                    open_still = task.problem.name not in self.results
+                    if open_still and self._expected(task.problem) < _RACE_SECONDS:
+                        self.raced = True
+                        return [task]
                 self._changed.wait()
+            return [] if self.over.is_set() else [self._next()]
+
+    def take_batch(self, workers: int, first: bool) -> list[Task]:
+        """Wait for tasks for one of several other processes. Empty once the run is over."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._ready or self.over.is_set())
             if self.over.is_set():
                 return []
-            batch = [self.problems[heappop(self._ready)]]
-            room = BATCH_SECONDS - self._expected(batch[0])
-            for _ in range(len(self._ready) // (2 * workers) if workers else 0):
+            batch = [self._next()]
+            room = BATCH_SECONDS - self._expected(batch[0].problem)
+            for _ in range(len(self._ready) // (2 * workers)):
                 room -= self._expected(self.problems[self._ready[0]])
                 if room < 0:
                     break
-                batch.append(self.problems[heappop(self._ready)])
-            return [Task(problem, self._points_for(problem)) for problem in batch]
+                batch.append(self._next())
+            if first:
+                self._first_tasks += batch
+            return batch
 
     def finish(self, tasks: Sequence[Task], results: Sequence[Result]) -> None:
         """Accept the first tasks' results, and put the other tasks back."""
@@ -71,6 +93,8 @@ class Agenda:
             for task, result in zip(tasks, results, strict=False):
                 if self.over.is_set():
                     return
+                if result.name in self.results:
+                    continue  # it lost a race
                 if self._record:
                     self._record(task.problem, task.points, result)
                 self.solved += 1
@@ -96,6 +120,10 @@ class Agenda:
                 self.error = error
             self.over.set()
             self._changed.notify_all()
+
+    def _next(self) -> Task:
+        problem = self.problems[heappop(self._ready)]
+        return Task(problem, self._points_for(problem))
 
     def _expected(self, problem: Problem) -> float:
         if problem.name in self._losses:

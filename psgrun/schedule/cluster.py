@@ -104,9 +104,13 @@ class ClusterCrew:
             _version_probe(),
             list(ours),
             workers=list(addresses),
-            on_error="ignore",
+            on_error="return",
         )
         for address, theirs in sorted(answers.items()):
+            if isinstance(theirs, OSError):
+                continue  # it has just left
+            if isinstance(theirs, Exception):
+                raise _unfit(address, theirs)
             for name, version in ours.items():
                 # A missing extra is reported by the problem that needs it.
                 if theirs.get(name) != version and (name in theirs or name != "pyscipopt"):
@@ -116,6 +120,10 @@ class ClusterCrew:
                         hint="Results depend on the version: install the same on every worker.",
                     )
             self._fit.add(address)
+
+
+def _unfit(address: str, error: Exception) -> InputError:
+    return InputError(f"the Dask worker at {address} cannot run psgrun: {error!r}", hint=_RESUME)
 
 
 def _connect(distributed: Any, address: str) -> Any:
@@ -191,9 +199,7 @@ class _Member(Worker):
             except (CancelledError, KilledWorker, OSError):
                 break
             except Exception as error:
-                raise InputError(
-                    f"the Dask worker at {self.address} cannot run psgrun: {error}", hint=_RESUME
-                ) from None
+                raise _unfit(self.address, error) from None
         raise WorkerLostError(solving)
 
 

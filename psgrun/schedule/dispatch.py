@@ -7,6 +7,7 @@ once even while a solver's native code is running.
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import count
 from typing import Protocol
 
 from psgrun.result import Result
@@ -66,7 +67,7 @@ def dispatch(agenda: Agenda, crew: Crew, progress: Progress | None = None) -> li
                 progress(len(agenda.results), len(agenda.problems))
     finally:
         agenda.close()
-        if here and len(agenda.results) == len(agenda.problems):
+        if here and len(agenda.results) == len(agenda.problems) and not agenda.raced:
             here.release()
         elif here:
             here.abandon()
@@ -80,7 +81,12 @@ def _feed(worker: Worker, agenda: Agenda, active: list[Worker]) -> None:
     try:
         try:
             worker.start()
-            while tasks := agenda.take(len(active) if worker.remote else None):
+            for turn in count():
+                tasks = (
+                    agenda.take_batch(len(active), not turn) if worker.remote else agenda.take_one()
+                )
+                if not tasks:
+                    return
                 agenda.finish(tasks, worker.solve(tasks))
         except WorkerLostError as loss:
             if tasks and loss.solving:

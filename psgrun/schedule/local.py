@@ -49,12 +49,13 @@ class LocalCrew:
     def _worth_having(self, agenda: Agenda, left: int, began: float) -> int:
         """As many workers as the work in sight would keep busy for longer than they take to start.
 
-        The first problem also does what all share, so its time counts only until there is another.
+        The first problem also does the work that all share, so it counts only if it is long, and
+        only while it lasts.
         """
         now = time.perf_counter()
         if self._warm is None and agenda.solved:
             self._warm = (now, agenda.solved)
-        if now - began < START_SECONDS / 2:
+        if now - began < (START_SECONDS / 2 if self._warm else 2 * START_SECONDS):
             return 1
         since, before = self._warm or (began, 0)
         each = (now - since) / (agenda.solved - before + 1)

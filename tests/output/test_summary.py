@@ -126,3 +126,23 @@ def test_the_manifest_has_each_folds_rows(tmp_path, split):
             spans = [span.split("-") for span in recorded[row[f"#{part}"]].split(",")]
             rows = [j for span in spans for j in range(int(span[0]), int(span[-1]) + 1)]
             assert rows == result.vectors[f"vector_l_{part}"].tolist()
+
+
+def test_a_short_table_of_settings_shows_the_best():
+    settings = ", ".join(f"{{{abs(n - 27)}; {n}}}" for n in range(60))
+    statement = f"""for {{#x; #n}} = {settings}
+    for {{#train; #test}} = CrossValidation(2, matrix_r)
+    minimize
+      avg(#test)
+    Box: == #x
+    """
+    study = psgrun.run(statement, {"matrix_r": (["x"], -np.ones((2, 1)))})
+    means = repr(study).partition("Mean over the folds")[2].splitlines()
+    assert ["0", "27", "0", "0", "2", "0"] in map(str.split, means)
+    assert len(means) < 30
+
+
+def test_notes_on_the_data_reach_the_study_and_its_results():
+    study = psgrun.run(folds(), data() | {"matrix_r": returns().assign(date=range(60))})
+    (note,) = study.notes
+    assert "'date'" in note and note in study[0].notes

@@ -161,9 +161,9 @@ def test_a_damaged_manifest_never_crashes(tmp_path, random, damage):
 def test_a_folder_of_format_1_still_opens(tmp_path):
     """The fixture is never made again: later releases must open what this one wrote."""
     copy = shutil.copytree(FIXTURE, tmp_path / "study")
-    assert psgrun.verify(copy / "results").differences == ()
-    page = psgrun.report(copy / "results").read_text("utf-8")
+    assert psgrun.verify(copy / "out").differences == ()
+    page = psgrun.report(copy / "out").read_text("utf-8")
     assert "Validation curve" in page and "tail mean" in page
-    psgrun.run(copy / "study.txt", out=copy / "results", resume=True)
-    assert psgrun.verify(copy / "results").ok
-    assert not list((copy / "results").glob("*.kept*"))
+    psgrun.run(copy / "study.txt", out=copy / "out", resume=True)
+    assert psgrun.verify(copy / "out").ok
+    assert not list((copy / "out").glob("*.kept*"))

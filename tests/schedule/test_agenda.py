@@ -1,5 +1,6 @@
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -66,9 +67,22 @@ def test_every_problem_is_solved_once_after_those_it_needs(links, workers):
 
 def test_only_problems_known_to_be_quick_travel_together():
     agenda = Agenda([problem(k, line=1 if k < 5 else 2) for k in range(100)])
-    first = agenda.take(workers=2)
+    take = partial(agenda.take_batch, workers=2, first=False)
+    first = take()
     agenda.finish(first, [replace(answer(first[0]), seconds=0.001)])
-    assert [len(first), len(agenda.take(workers=2)), len(agenda.take(workers=2))] == [1, 4, 1]
+    assert [len(first), len(take()), len(take())] == [1, 4, 1]
+
+
+def test_this_process_overtakes_a_new_worker_and_the_result_counts_once():
+    recorded = []
+    problems = [problem(0), problem(1), problem(2, needs=[1])]
+    agenda = Agenda(problems, record=lambda problem, *_: recorded.append(problem.name))
+    here, slow = agenda.take_one(), agenda.take_batch(workers=2, first=True)
+    agenda.finish(here, [answer(here[0])])
+    assert agenda.take_one() == slow
+    for _ in range(2):
+        agenda.finish(slow, [answer(slow[0])])
+    assert (recorded, agenda.ready) == (["p0", "p1"], 1)
 
 
 def test_a_problem_that_kills_its_worker_fails_alone():
