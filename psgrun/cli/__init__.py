@@ -3,7 +3,7 @@
 import click
 
 import psgrun
-from psgrun.cli import commands
+from psgrun.cli import commands, regress
 from psgrun.cli.exits import Program
 
 
@@ -20,5 +20,7 @@ def main() -> None:
 main.add_command(commands.run)
 main.add_command(commands.check)
 main.add_command(commands.functions)
+main.add_command(regress.regress)
+main.add_command(regress.predict)
 main.add_command(commands.verify)
 main.add_command(commands.report)

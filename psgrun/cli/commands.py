@@ -136,7 +136,7 @@ def verify(folder: Path, data: Path | None) -> None:
 @_folder
 @_data
 def report(folder: Path, data: Path | None) -> None:
-    """Write report.html, a page of tables and charts, in a result folder."""
+    """Write a page of tables and charts, DIR/report.html."""
     _load_for_solving()
     say(str(psgrun.report(folder, data)))
 

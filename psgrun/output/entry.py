@@ -78,7 +78,7 @@ def place_of(row: Row) -> Entry:
         "columns": {column: _stored(value) for column, value in row.values.items()},
         "model": row.model,
         "own_point": row.own_point,
-        "setting": row.setting,
+        "setting": dict(row.setting),
         "fold": row.fold,
         "roles": row.roles,
     }
@@ -97,7 +97,7 @@ def row_of(entry: Entry) -> Row:
         values,
         str(place["model"]),
         bool(place["own_point"]),
-        [name for name in cycle if name in place["setting"]],
+        tuple((name, str(item)) for name, item in place["setting"].items()),
         None if place["fold"] is None else int(place["fold"]),
         {c: (str(roles[c][0]), Sample(roles[c][1])) for c in values if c in roles},
     )

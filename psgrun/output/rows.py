@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
 from psgrun.functions.record import Call
 from psgrun.output.calls import Sample, calls_of, fold_step, sample_of
-from psgrun.problem import Earlier, Problem, Sense
+from psgrun.problem import Earlier, Problem, Sense, Step
 from psgrun.result import Result, Status
+
+Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +24,7 @@ class Row:
     values: Mapping[str, float | None]  # by column: each function as the statement wrote it
     model: str  # the problems, one per pass, that chose the points: "problem_fit_*"
     own_point: bool  # False if it only evaluates its model's point
-    setting: Sequence[str]  # the cycle names that do not belong to the split
+    setting: Setting  # from the cycles other than the split
     fold: int | None
     # In a fold, by column: the name under which its in-sample and held-out values meet, and which
     roles: Mapping[str, tuple[str, Sample]]
@@ -36,30 +38,32 @@ def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]
         step = fold_step(problem)
         columns = _columns(problem)
         fitter = fitters[problem.name]
-        roles = {}
-        if step:
-            for column, call in columns.items():
-                sample, fold = sample_of(call, step)
-                names = step.names[:2] if fold else ()
-                roles[column] = (
-                    _shape(call, column, names, fold.matrix.name if fold else ""),
-                    sample,
-                )
-        rows.append(
-            Row(
-                problem.name,
-                result.status,
-                result.objective,
-                {n: item for s in problem.steps for n, item in zip(s.names, s.items, strict=False)},
-                {column: result.functions.get(call.label) for column, call in columns.items()},
-                models[fitter.span.line],
-                fitter is problem,
-                [name for other in problem.steps if other is not step for name in other.names],
-                step.fold if step else None,
-                roles,
-            )
+        row = Row(
+            problem.name,
+            result.status,
+            result.objective,
+            cycle=_bindings(problem.steps),
+            values={column: result.functions.get(call.label) for column, call in columns.items()},
+            model=models[fitter.span.line],
+            own_point=fitter is problem,
+            setting=_setting(problem, step),
+            fold=step.fold if step else None,
+            roles={column: _role(call, column, step) for column, call in columns.items() if step},
         )
+        rows.append(row)
     return rows
+
+
+def _bindings(steps: Iterable[Step]) -> dict[str, str]:
+    return {name: item for s in steps for name, item in zip(s.names, s.items, strict=False)}
+
+
+def _setting(problem: Problem, split: Step | None) -> Setting:
+    """An inner cycle's items may hold the split's parts, which get their names back."""
+    setting = _bindings(step for step in problem.steps if step is not split)
+    for part, label in zip(split.names, (split.fit, split.held_out), strict=False) if split else ():
+        setting = {name: item.replace(label, part) for name, item in setting.items()}
+    return tuple(setting.items())
 
 
 def _columns(problem: Problem) -> dict[str, Call]:
@@ -75,20 +79,18 @@ def _columns(problem: Problem) -> dict[str, Call]:
     }
 
 
-def _shape(call: Call, column: str, parts: tuple[str, ...], matrix: str) -> str:
-    """The column without the function's suffix, and with the matrix in place of its parts."""
-    name = call.function.name
+def _role(call: Call, column: str, step: Step) -> tuple[str, Sample]:
+    """The column without the function's suffix, and with the matrix in place of its part."""
+    sample, fold = sample_of(call, step)
     if "(" not in column:  # a cycle name stood for the whole call
-        column = call.label
-    if column.startswith(name):
-        column = name + column[column.index("(") :]
-    return _without_parts(column, parts, matrix)
+        column = call.label.replace(fold.label, fold.matrix.name) if fold else call.label
+    if column.startswith(call.function.name):
+        column = call.function.name + column[column.index("(") :]
+    return _without_parts(column, step.names[:2], fold.matrix.name) if fold else column, sample
 
 
 @lru_cache(maxsize=4096)
 def _without_parts(text: str, parts: tuple[str, ...], matrix: str) -> str:
-    if not parts:
-        return text
     text = text.replace(f",{matrix}_knots_in)", ")")  # which the fit's own call need not name
     names = "|".join(map(re.escape, parts))
     spelled_out = rf"(?:cutout|takein)\([^(),]*,[^(),]*,{re.escape(matrix)}\)"

@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from psgrun.output.calls import Sample
-from psgrun.output.rows import Row
+from psgrun.output.rows import Row, Setting
 from psgrun.output.table import Cell, Table, apart, excerpt, typed
-
-Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
 
 _STATISTICS = [f"{sample}_{figure}" for sample in Sample for figure in ("mean", "se")]
 
@@ -37,10 +35,6 @@ class Score:
         return mean, math.hypot(*(value - mean for value in values)) / math.sqrt(count**2 - count)
 
 
-def setting_of(row: Row) -> Setting:
-    return tuple((name, row.cycle[name]) for name in row.setting)
-
-
 def scores_of(rows: Sequence[Row]) -> list[Score]:
     """The scores of one model and function follow each other, in the order of their settings."""
     folds: dict[tuple[str, Setting], set[int]] = defaultdict(set)
@@ -49,7 +43,7 @@ def scores_of(rows: Sequence[Row]) -> list[Score]:
     for row in rows:
         if row.fold is None:
             continue
-        setting = setting_of(row)
+        setting = row.setting
         folds[row.model, setting].add(row.fold)
         if not row.status.succeeded:
             failed[row.model, setting].add(row.fold)

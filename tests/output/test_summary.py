@@ -146,3 +146,16 @@ def test_notes_on_the_data_reach_the_study_and_its_results():
     study = psgrun.run(folds(), data() | {"matrix_r": returns().assign(date=range(60))})
     (note,) = study.notes
     assert "'date'" in note and note in study[0].notes
+
+
+def test_settings_inside_a_split_may_name_its_parts():
+    statement = """for {#train; #test} = WalkForward(30, 10, matrix_r)
+    for {#f} = {avg(#test)}, {max_risk(#test)}
+    minimize
+      #f
+    Box: == 1
+    """
+    scores = psgrun.run(statement, data()).cross_validation()
+    losses = -returns().sum(axis=1).to_numpy()[30:].reshape(3, 10)
+    assert scores["#f"].tolist() == ["avg(#test)", "max_risk(#test)"]
+    assert scores["held_out_mean"].tolist() == pytest.approx([losses.mean(), losses.max(1).mean()])

@@ -9,8 +9,8 @@ import numpy as np
 from psgrun.output.report import drawing
 from psgrun.output.report.drawing import COLOURS, MOST_CHARTS, SAMPLES, Chart
 from psgrun.output.report.folds import on_split
-from psgrun.output.rows import Row
-from psgrun.output.scores import Score, Setting, setting_of
+from psgrun.output.rows import Row, Setting
+from psgrun.output.scores import Score
 from psgrun.output.table import typed
 
 _MOST_MARKERS = 40
@@ -51,7 +51,7 @@ def _frontier(passes: Sequence[Row]) -> Chart:
     moving = [c for c, v in series.items() if np.ptp(v) > 1e-7 * np.abs(v).max()][:2]
     figure, axes = drawing.panels(2 if len(moving) == 2 else 1, height=3.0)
     look = {"color": COLOURS[0], "marker": "o"} | _markers(len(passes))
-    places = _setting_axis(axes[0], [setting_of(row) for row in passes])
+    places = _setting_axis(axes[0], [row.setting for row in passes])
     order = np.argsort(places)
     axes[0].plot(places[order], [passes[place].objective for place in order], **look)
     axes[0].set_ylabel("objective")

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from psgrun.output.calls import Sample
-from psgrun.output.scores import Setting
+from psgrun.output.rows import Setting
 from psgrun.output.table import Table
 
 Item = TypeVar("Item")

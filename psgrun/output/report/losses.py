@@ -15,8 +15,8 @@ from psgrun.functions.record import Call, Pairs, Scenarios
 from psgrun.output.calls import Sample, calls_of, fold_step, sample_of
 from psgrun.output.report import drawing
 from psgrun.output.report.drawing import COLOURS, MOST_CHARTS, Chart
+from psgrun.output.rows import Setting
 from psgrun.output.saved import SavedStudy
-from psgrun.output.scores import Setting, setting_of
 from psgrun.plan import Data
 from psgrun.problem import Problem, Sense
 from psgrun.regression.threads import one_thread
@@ -45,7 +45,7 @@ def charts(study: SavedStudy, results: Mapping[str, Result], data: Data) -> list
     models: dict[str, dict[Setting, dict[Any, _HeldOut]]] = defaultdict(lambda: defaultdict(dict))
     for problem, row in zip(problems, study.rows, strict=False):
         if results[row.problem].coordinates is not None and (found := _held_out(problem)):
-            models[row.model][setting_of(row)].setdefault(row.fold, found)
+            models[row.model][row.setting].setdefault(row.fold, found)
     return [_chart(model, by, results) for model, by in list(models.items())[:MOST_CHARTS]]
 
 

@@ -9,8 +9,7 @@ import pandas as pd
 
 from psgrun.output.report import drawing
 from psgrun.output.report.drawing import COLOURS, MOST_CHARTS, MOST_PANELS, Chart
-from psgrun.output.rows import Row
-from psgrun.output.scores import Setting, setting_of
+from psgrun.output.rows import Row, Setting
 from psgrun.output.table import Table
 from psgrun.result import Result
 
@@ -22,7 +21,7 @@ def charts(rows: Sequence[Row], results: Mapping[str, Result]) -> list[Chart]:
     models: dict[str, dict[Setting, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if row.own_point and results[row.problem].variables:
-            setting = () if row.fold is None else setting_of(row)
+            setting = () if row.fold is None else row.setting
             models[row.model][setting].append(results[row.problem])
     return [_chart(model, settings) for model, settings in list(models.items())[:MOST_CHARTS]]
 
