@@ -36,6 +36,18 @@ class Constraint:
     span: Span
 
     @property
+    def is_screened(self) -> bool:
+        return any(term.call.function.screened for term in self.terms)
+
+    @property
+    def is_discrete(self) -> bool:
+        return any(term.call.function.discrete for term in self.terms)
+
+    @property
+    def is_per_row(self) -> bool:
+        return self.terms[0].call.function.vector
+
+    @property
     def is_bounded(self) -> bool:
         return bool(np.any(self.lower > -math.inf) or np.any(self.upper < math.inf))
 

@@ -28,6 +28,7 @@ class Kernel:
     expand: Callable[[Floats, Floats], Expansion]  # of losses and probabilities
     cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
     flat_below_zero: bool = False
+    floor: float = -np.inf  # a least value, where it has a corner that Newton steps must stop at
 
 
 def _squared_hinge(z: Floats, p: Floats) -> Expansion:
@@ -78,7 +79,7 @@ def norm(q: float) -> Kernel:
         curvatures = (q - 1) / value * p * np.maximum(ratio, 1e-9) ** (q - 2)
         return Expansion(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
 
-    return Kernel(expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False))
+    return Kernel(expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0)
 
 
 def disutility(r: float) -> Kernel:

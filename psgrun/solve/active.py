@@ -22,7 +22,6 @@ NO_DUAL = 1e-10  # a smaller dual counts as 0
 class Active:
     rows: Any  # per row: 1 if held at its upper bound, -1 at its lower one, else 0
     columns: Any  # the same per column
-    beyond: Flags  # the soft rows that pay their whole cost
     on_boundary: Flags  # per cone
     at_corner: Flags  # per cone: its columns cannot move at all
 
@@ -31,19 +30,13 @@ class Active:
         """A constraint holds if its dual outweighs its slack, which suits interior points too."""
         w, duals, values = answer.w, answer.row_duals, form.matrix @ answer.w
         rows = _sides(values, duals, form.row_lower, form.row_upper)
-        soft, over = np.isfinite(form.cap), values - form.row_upper
-        share = np.where(soft, duals / form.cap, 0)
-        on_kink = np.minimum(share, 1 - share) > np.maximum(np.abs(over), 1e-9)
-        beyond = soft & ~on_kink & np.where(np.abs(over) > 1e-9, over > 0, share > 0.5)
         columns = _sides(w, answer.column_duals, form.lower, form.upper)
         pressed, corner = np.zeros((2, len(form.cones)), bool)
         for number, cone in enumerate(form.cones):
             pressure = np.linalg.norm(answer.column_duals[cone.columns])
             pressed[number] = pressure > max(cone.depth(w), NO_DUAL)
             corner[number] = np.abs(w[cone.columns]).max() < 1e-8 or cone.boundary(w) is None
-        return cls(
-            np.where(soft, on_kink, rows), columns, beyond, pressed & ~corner, pressed & corner
-        )
+        return cls(rows, columns, pressed & ~corner, pressed & corner)
 
     def fixed(self, form: Form) -> Flags:
         fixed = self.columns != 0

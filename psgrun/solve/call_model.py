@@ -1,6 +1,6 @@
 """The `Model` that one call's function is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from psgrun.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.functions import variables_of
 from psgrun.functions.record import Call, Pairs, Scenarios
+from psgrun.problem import Constraint
 from psgrun.solve import choices
 from psgrun.solve.affine import FoldLoss, PairLoss, Rows
 from psgrun.solve.frame import Frame, Guess
@@ -36,7 +37,7 @@ class Approach:
     cones_only: bool = False  # smooth sums as a cone per row
     far_bounds: bool = False  # whether to keep bounds far beyond the variables' sizes
     plan: choices.Plan | None = None  # for the functions that are not convex
-    elastic: bool = False  # constraints whose models are not the whole truth give way, at a cost
+    elastic: Collection[Constraint] = ()  # these give way, at a high cost
 
 
 @dataclass(eq=False)

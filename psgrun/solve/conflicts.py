@@ -83,7 +83,7 @@ class _Finder:
 
         constraints = []
         for c in task.constraints:
-            if c in members and c.terms[0].call.function.vector:
+            if c in members and c.is_per_row:
                 count = _row_count(c)
                 constraints.append(
                     replace(
@@ -133,7 +133,7 @@ def _names(task: Task, conditions: list[_Condition]) -> Iterator[str]:
         if not isinstance(source, Constraint):
             variables = listed([task.variables.names[member] for member in members])
             yield f"the {_WORDS[str(source)]}{plural} of {variables}"
-        elif source.terms[0].call.function.vector:
+        elif source.is_per_row:
             yield f"row{plural} {listed([str(row + 1) for row in members])} of {source.name}"
         elif source.lower == source.upper:
             yield f"{source.name} (== {source.upper:.12g})"

@@ -13,7 +13,7 @@ from psgrun.solve.descent import Descent, descend
 from psgrun.solve.frame import Guess
 from psgrun.solve.guessing import first_guess
 from psgrun.solve.integers import descend_with_integers
-from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.relaxation import ELASTIC_COST, Relaxation
 from psgrun.solve.scaling import scale_for
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
@@ -53,8 +53,20 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
             return outcome
         if outcome.status is Status.FEASIBLE and outcome.runaway is not None:
             return outcome
+        if relaxation.sums and not best.status.succeeded and _cannot_hold(task, approach):
+            return Outcome(Status.INFEASIBLE, solver=outcome.solver)
         best = _better(task, best, outcome)
     return best
+
+
+def _cannot_hold(task: Task, approach: Approach) -> bool:
+    """Newton steps only diverge on smooth limits that cannot be met, so minimize their excess."""
+    elastic = [constraint for constraint in task.constraints if constraint.is_screened]
+    loose = replace(task, objective=(), integer=np.zeros_like(task.integer))
+    relaxation = Relaxation(loose, replace(approach, elastic=elastic))
+    found = descend(relaxation)
+    excess = found.answer.bound / (ELASTIC_COST * relaxation.weight)
+    return found.stop is Stop.INFEASIBLE or (found.stop is Stop.SOLVED and excess > 1e-8)
 
 
 def _attempts() -> Iterator[tuple[dict[str, bool], int]]:
@@ -120,7 +132,7 @@ def _better_sizes(relaxation: Relaxation, descent: Descent) -> Floats | None:
     at = task.at(relaxation.point(w))
     ratios = [recheck.magnitude(task.objective, at) / (relaxation.unit * relaxation.weight)]
     for constraint in task.constraints:
-        if not constraint.terms[0].call.function.vector:
+        if not constraint.is_per_row:
             bound = min(abs(constraint.lower), abs(constraint.upper))
             size = max(recheck.magnitude(constraint.terms, at), bound)
             ratios.append(min(size / relaxation.units[constraint.name], 1.0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,15 +34,17 @@ class Descent:
 class Session:
     """The first solver that answers, which then keeps its basis from one round to the next."""
 
-    def __init__(self, seconds_left: Callable[[], float], skipped: int = 0) -> None:
-        self.seconds_left, self.skipped = seconds_left, skipped
+    def __init__(
+        self, seconds_left: Callable[[], float], skipped: int = 0, sides: Any = None
+    ) -> None:
+        self.seconds_left, self.skipped, self.sides = seconds_left, skipped, sides
         self.solver: Solver | None = None
 
     def solve(self, form: Form) -> Answer:
         answer = Answer(Stop.FAILED, "")
         if self.solver is not None:
             answer = self._ask(self.solver, form)
-        solvers = continuous_solvers(form) if answer.stop is Stop.FAILED else []
+        solvers = continuous_solvers(form, self.sides) if answer.stop is Stop.FAILED else []
         for make in solvers[min(self.skipped, len(solvers) - 1) :]:
             self.solver = make()
             answer = self._ask(self.solver, form)
@@ -57,11 +60,8 @@ class Session:
         if not self.seconds_left():
             return Answer(Stop.LIMIT, "")
         answer = solver.solve(form, Limits(self.seconds_left()))
-        return (
-            polished(form, answer)
-            if answer.stop is Stop.SOLVED and not answer.is_vertex
-            else answer
-        )
+        # Even where an interior-point solver gave up, its last point may be near enough.
+        return answer if answer.w is None or answer.is_vertex else polished(form, answer)
 
 
 def boxed(form: Form, centre: Floats, radius: float) -> Form:
@@ -76,9 +76,13 @@ def boxed(form: Form, centre: Floats, radius: float) -> Form:
 def _solve_in_box(session: Session, form: Form, centre: Floats, radius: float) -> Answer:
     """The solver sees the box as one of modest size, since its tolerances are absolute."""
     form, zoom = boxed(form, centre, radius), max(radius / 100, 1.0)
-    bounds = {name: getattr(form, name) / zoom for name in ("lower", "upper", "row_lower", "row_upper")}
+    bounds = {
+        name: getattr(form, name) / zoom for name in ("lower", "upper", "row_lower", "row_upper")
+    }
     hessian = None if form.hessian is None else form.hessian * zoom
-    answer = session.solve_afresh(replace(form, hessian=hessian, offset=form.offset / zoom, **bounds))
+    answer = session.solve_afresh(
+        replace(form, hessian=hessian, offset=form.offset / zoom, **bounds)
+    )
     if answer.stop is not Stop.SOLVED:
         return answer
     return replace(answer, w=answer.w * zoom, bound=answer.bound * zoom)
@@ -91,7 +95,7 @@ def descend(
     restrict: Callable[[Form], Form] | None = None,
 ) -> Descent:
     """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
-    session = Session(relaxation.task.seconds_left, skipped_solvers)
+    session = Session(relaxation.task.seconds_left, skipped_solvers, relaxation.guessed_sides())
     newton = None
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)
@@ -131,9 +135,9 @@ def descend(
 
 
 def _drift(newton: Newton | None, count: int) -> Floats | None:
-    """The last Newton step, if it was long though it gained nothing: the optimum is at infinity."""
-    if newton is None or newton.stride < 0.5 or newton.decrement == 0:
+    """Where Newton's method was still heading when the gains ran out, if anywhere."""
+    if newton is None or not newton.drift:
         return None
-    step, drift = summed(newton.direction), np.zeros(count)
+    step, drift = summed(newton.drift), np.zeros(count)
     drift[step.columns] = step.slopes
     return drift

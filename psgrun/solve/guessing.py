@@ -55,8 +55,9 @@ def _from_sample(task: Task, plan: Plan | None, rows: int) -> Guess:
 
 
 def _improved(task: Task, plan: Plan | None, guess: Guess, rows: int) -> Guess:
-    """The rough solution on so many rows. A sample may have none, which proves nothing."""
-    approach = Approach(scale_for(task), guess, rows, plan=plan, elastic=True)
+    """The rough solution on so many rows. Limits give way, since a sample may not meet them."""
+    elastic = [c for c in task.constraints if c.is_screened or c.is_discrete]
+    approach = Approach(scale_for(task), guess, rows, plan=plan, elastic=elastic)
     relaxation = Relaxation(task, approach)
     found = descend(relaxation, rough=True)
     if found.stop is not Stop.SOLVED:

@@ -72,7 +72,8 @@ class Heuristic:
         self.solves += 1
         if most_scenarios(self.task) <= 100:
             guess = replace(guess, roughness=np.inf)
-        approach = Approach(self.scale, guess, plan=plan, elastic=elastic, far_bounds=True)
+        soft = [c for c in self.task.constraints if elastic and c.is_discrete]
+        approach = Approach(self.scale, guess, plan=plan, elastic=soft, far_bounds=True)
         relaxation = Relaxation(self.task, approach)
         run = partial(descend_with_integers, nodes=200) if self.task.integer.any() else descend
         descent = run(relaxation)

@@ -1,16 +1,54 @@
 """Newton steps for the smooth sums of a program."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from psgrun.arrays import Floats
+from psgrun.functions.kernels import Expansion
 from psgrun.solve.program import Linear, Square
 from psgrun.solve.tangents import SmoothSum
 
 _MOST_STEPS = 150
+_LARGEST_MULTIPLIER = 1e6  # beyond it, a constraint most likely cannot hold
+_SHORTEST_SHARE = 1e-12
 
 
 class NoConvergenceError(ArithmeticError):
     """Another formulation may do better."""
+
+
+class _Move:
+    """One sum's way from its centre to a solution."""
+
+    def __init__(self, part: SmoothSum, w: Floats, row_duals: Floats) -> None:
+        self.part = part
+        self.step = w[part.frame.columns] - part.centre
+        self.end = part.losses(part.centre + self.step)
+        self.dual = max(float(row_duals[part.rows].sum()), 0.0)
+        self.weight = max(self.dual, part.multiplier)
+
+    def losses(self, share: float) -> Floats:
+        return self.end if share == 1 else self.part.z + share * (self.end - self.part.z)
+
+    def rise(self, share: float, new: Expansion) -> float:
+        """How far the sum rises above its tangent."""
+        tangent = self.part.expansion.value + share * self.part.gradient @ self.step
+        return float(self.weight * (new.value - tangent))
+
+
+@dataclass(frozen=True)
+class _Trial:
+    share: float
+    expansions: list[Expansion]
+    rise: float
+
+    @classmethod
+    def of(cls, moves: list[_Move], share: float) -> "_Trial":
+        found = [move.part.kernel.expand(move.losses(share), move.part.p) for move in moves]
+        return cls(
+            share, found, sum(m.rise(share, new) for m, new in zip(moves, found, strict=True))
+        )
 
 
 class Newton:
@@ -20,81 +58,62 @@ class Newton:
         self.keep_tangents = keep_tangents
         self.steps = 0
         self.decrement = np.inf
-        self.stride = 0.0  # how far the last step moved a loss
-        self.direction: list[Linear] = []
+        self.drift: list[Linear] = []  # the last step, if it was long though it gained nothing
 
     def curvature(self) -> tuple[list[Square], list[Linear]]:
         """Each sum's `multiplier * (w - centre)' H (w - centre) / 2`, in two parts."""
         squares, rest = [], []
         for part in self.sums:
             columns, hessian = part.frame.columns, part.multiplier * part.hessian()
-            pull = hessian @ part.centre
-            squares.append(
-                (columns.repeat(len(columns)), np.tile(columns, len(columns)), hessian.ravel())
-            )
+            pull, count = hessian @ part.centre, len(columns)
+            squares.append((columns.repeat(count), np.tile(columns, count), hessian.ravel()))
             rest.append(Linear(columns, -pull, pull @ part.centre / 2))
         return squares, rest
 
     def step(self, w: Floats, row_duals: Floats, rough: bool) -> bool:
         """Move the centres towards the solution. False once they are there."""
+        moves = [_Move(part, w, row_duals) for part in self.sums]
         self.steps += 1
-        if self.steps > _MOST_STEPS:
+        if (
+            self.steps > _MOST_STEPS
+            or max(m.dual for m in moves) > _LARGEST_MULTIPLIER * self.weight
+        ):
             raise NoConvergenceError
-        sums = self.sums
-        moves = [w[part.frame.columns] - part.centre for part in sums]
-        duals = [max(float(row_duals[part.rows].sum()), 0.0) for part in sums]
-        weights = [max(dual, part.multiplier) for dual, part in zip(duals, sums, strict=True)]
-        bend = sum(
-            k * move @ part.hessian() @ move
-            for k, move, part in zip(weights, moves, sums, strict=True)
+        bend = sum(float(m.weight * m.step @ m.part.hessian() @ m.step) for m in moves)
+        noise = 1e-13 * sum(m.weight * (1 + abs(m.part.expansion.value)) for m in moves)
+        trial = _Trial.of(moves, 1.0)
+        decrement = (bend + abs(trial.rise) * (not abs(trial.rise) < noise)) / self.weight
+        stalled, self.decrement = self.decrement / 2 < decrement < 1e-11, decrement
+        above = (
+            new.value - w[m.part.column] for m, new in zip(moves, trial.expansions, strict=True)
         )
-        ends = [part.losses(part.centre + move) for part, move in zip(sums, moves, strict=True)]
-
-        def trial(share: float) -> tuple[float, list[Floats], list]:
-            """How far the sums rise above their tangents, after this share of the step."""
-            zs = (
-                ends
-                if share == 1
-                else [p.z + share * (end - p.z) for p, end in zip(sums, ends, strict=True)]
-            )
-            found = [part.kernel.expand(z, part.p) for part, z in zip(sums, zs, strict=True)]
-            rise = sum(
-                k * (new.value - part.expansion.value - share * part.gradient @ move)
-                for k, new, part, move in zip(weights, found, sums, moves, strict=True)
-            )
-            return rise, zs, found
-
-        share, (rise, zs, found) = 1.0, trial(1.0)
-        noise = 1e-15 * sum(
-            k * (1 + abs(p.expansion.value)) for k, p in zip(weights, sums, strict=True)
-        )
-        decrement = (bend + (0.0 if abs(rise) < 100 * noise else abs(rise))) / self.weight
-        holds = all(
-            new.value <= w[p.column] + (1e-5 if rough else 1e-10)
-            for new, p in zip(found, sums, strict=True)
-        )
-        stalled = self.decrement / 2 < decrement < 1e-11
-        self.decrement = decrement
-        self.stride = max(
-            float(np.abs(end - part.z).max()) for end, part in zip(ends, sums, strict=True)
-        )
-        self.direction = [
-            Linear(p.frame.columns, move) for p, move in zip(sums, moves, strict=True)
-        ]
-        if holds and (decrement < (1e-5 if rough else 1e-16) or stalled):
-            for part, z in zip(sums, ends, strict=True):
-                part.z = z
+        if max(above) <= (1e-5 if rough else 1e-10) and (
+            decrement < (1e-5 if rough else 1e-16) or stalled
+        ):
+            if bend > 0 and max(np.abs(m.end - m.part.z).max() for m in moves) > 0.5:
+                self.drift = [Linear(m.part.frame.columns, m.step) for m in moves]
+            for move in moves:
+                move.part.z = move.end
             return False
-        # The solve promises a gain of `bend`; the rise must leave some of it (Armijo's rule).
-        while not rise <= 0.9 * share * bend + 100 * noise and share > 1e-12:
-            shorter = trial(share / 2)
-            if shorter[0] <= noise < rise and np.isfinite(rise):
-                break  # flat up to here, so only the longer step can learn a curvature
-            share, (rise, zs, found) = share / 2, shorter
-        for part, move, z, new, dual in zip(sums, moves, zs, found, duals, strict=True):
-            part.move(part.centre + share * move, z, new)
-            part.multiplier = part.cost or max(dual, part.multiplier / 10)
+        trial = _shortened(moves, trial, bend, noise)
+        for move, new in zip(moves, trial.expansions, strict=True):
+            part = move.part
+            part.move(part.centre + trial.share * move.step, move.losses(trial.share), new)
+            part.multiplier = part.cost or max(move.dual, part.multiplier / 10)
             # Old tangents steer a constraint while far off. Close by they only blur the duals.
             if not self.keep_tangents and (part.cost or decrement < 1e-4):
                 part.forget_old_tangents()
         return True
+
+
+def _shortened(moves: list[_Move], whole: _Trial, bend: float, noise: float) -> _Trial:
+    """The solve promises a gain of `bend`, and the rise must leave some of it (Armijo's rule)."""
+    trial = whole
+    while not trial.rise <= 0.9 * trial.share * bend + noise * trial.share**0.5:
+        if trial.share < _SHORTEST_SHARE:
+            return whole  # the centre is a corner, from which any move is news
+        shorter = _Trial.of(moves, trial.share / 2)
+        if shorter.rise == 0 and np.isfinite(trial.rise):
+            break  # flat up to here, so only the longer step can learn a curvature
+        trial = shorter
+    return trial

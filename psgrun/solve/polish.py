@@ -12,7 +12,7 @@ from psgrun.arrays import Floats
 from psgrun.solve.active import Active, Entries, entries_of, saddle_solver
 from psgrun.solve.cones import Kind
 from psgrun.solve.program import Form
-from psgrun.solve.solvers.answer import Answer
+from psgrun.solve.solvers.answer import Answer, Stop
 
 _MOST_ROUNDS = 30
 _MOST_CONES = 2000
@@ -58,7 +58,7 @@ class _State:
         self.w = np.where(
             active.columns > 0, form.upper, np.where(active.columns < 0, form.lower, self.w)
         )
-        self.duals = np.where(held, self.duals, np.where(active.beyond, form.cap, 0))
+        self.duals = np.where(held, self.duals, 0)
         self.values = form.matrix @ self.w
         self.free = ~active.fixed(form)
         self.force = form.gradient(self.w) + self.duals @ form.matrix
@@ -97,8 +97,7 @@ class _State:
         move, change = solve(-self.force / self.size, self.misses)
         if not (np.isfinite(move).all() and np.isfinite(change).all()):
             return False
-        lower = np.append(np.where(active.beyond, form.row_upper, form.row_lower), form.lower)
-        upper = np.append(np.where(active.beyond, np.inf, form.row_upper), form.upper)
+        lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
         values, rates = np.append(self.values, self.w), np.append(form.matrix @ move, move)
         ends = values + rates
         blocks = np.append(active.rows == 0, self.free) & (
@@ -111,12 +110,9 @@ class _State:
         self.w += share * move
         self.duals[held] += share * self.size * change[: held.sum()]
         self.pressures[active.on_boundary] += share * self.size * change[held.sum() :]
-        reached = blocks & ~(shares > share)
-        sides = np.where(ends > upper, 1, -1) * reached
-        rows = len(active.rows)
-        active.rows = np.where(reached[:rows] & active.beyond, 1, active.rows + sides[:rows])
-        active.beyond &= ~reached[:rows]
-        active.columns = active.columns + sides[rows:]
+        sides = np.where(ends > upper, 1, -1) * (blocks & ~(shares > share))
+        active.rows = active.rows + sides[: len(held)]
+        active.columns = active.columns + sides[len(held) :]
         return True
 
     def release(self) -> bool:
@@ -124,23 +120,19 @@ class _State:
         form, active = self.form, self.active
         pulls = [
             -active.rows * self.duals * (form.row_lower < form.row_upper),
-            np.where(active.rows > 0, self.duals - form.cap, 0),
             active.columns * self.force * (form.lower < form.upper),
             -self.pressures * active.on_boundary,
         ]
         kind = int(np.argmax([pull.max(initial=0) for pull in pulls]))
         if pulls[kind].max(initial=0) <= 100 * _ROUNDING * self.size:
             return False
-        place = pulls[kind].argmax()
-        (active.rows, active.rows, active.columns, active.on_boundary)[kind][place] = 0
-        if kind == 1:
-            active.beyond[place] = True
+        (active.rows, active.columns, active.on_boundary)[kind][pulls[kind].argmax()] = 0
         return True
 
     def answer(self) -> Answer | None:
         form, duals = self.form, self.cone_force - self.force
         outside = np.maximum(form.row_lower - self.values, self.values - form.row_upper)
-        if outside[np.isinf(form.cap)].max(initial=0) > 1e-10 * max(np.abs(self.w).max(), 1):
+        if outside.max(initial=0) > 1e-10 * max(np.abs(self.w).max(), 1):
             return None
         for cone, at_corner in zip(form.cones, self.active.at_corner, strict=True):
             dual = -duals[cone.columns]
@@ -153,11 +145,14 @@ class _State:
             elif cone.depth(self.w) < -1e-10:
                 return None
         duals = _without_noise(duals, self.size)
-        row_duals = np.where(
-            np.isfinite(form.cap), self.duals, _without_noise(self.duals, self.size)
-        )
+        row_duals = _without_noise(self.duals, self.size)
         return replace(
-            self.given, w=self.w, bound=form.value(self.w), row_duals=row_duals, column_duals=duals
+            self.given,
+            stop=Stop.SOLVED,
+            w=self.w,
+            bound=form.value(self.w),
+            row_duals=row_duals,
+            column_duals=duals,
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,19 +46,18 @@ def summed(values: Sequence[Linear]) -> Linear:
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """Minimize `offset + cost . w + w' hessian w / 2` over bounds, rows and cones.
-
-    A row with a finite `cap` is soft: it may exceed its upper bound at that cost per unit.
-    """
+    """Minimize `offset + cost . w + w' hessian w / 2` over bounds, rows and cones."""
 
     cost: Floats
     lower: Floats
     upper: Floats
     integer: Flags
+    # The columns that only pay for exceeding the upper bounds of some rows: each is 0 or more,
+    # has a cost, and is the last entry, -1, of those rows.
+    excess: Flags
     matrix: sparse.csr_array
     row_lower: Floats
     row_upper: Floats
-    cap: Floats
     offset: float = 0.0
     hessian: sparse.csr_array | None = None
     cones: tuple[Cone, ...] = ()
@@ -71,35 +70,7 @@ class Form:
         return self.cost if self.hessian is None else self.cost + self.hessian @ w
 
     def value(self, w: Floats) -> float:
-        soft = np.isfinite(self.cap)
-        excess = np.maximum(self.matrix @ w - self.row_upper, 0)[soft]
-        return float(self.offset + (self.cost + self.gradient(w)) @ w / 2 + self.cap[soft] @ excess)
-
-    def hardened(self) -> "Form":
-        """The same problem with a new last column for each soft row's excess."""
-        soft = np.flatnonzero(np.isfinite(self.cap))
-        if not len(soft):
-            return self
-        matrix, count = self.matrix, len(self.cost) + len(soft)
-        ends = matrix.indptr[soft + 1]
-        entries = np.insert(matrix.data, ends, -1.0)
-        columns = np.insert(matrix.indices, ends, np.arange(len(self.cost), count))
-        starts = matrix.indptr + np.append(0, np.cumsum(np.isfinite(self.cap)))
-        return replace(
-            self,
-            cost=np.append(self.cost, self.cap[soft]),
-            lower=np.append(self.lower, np.zeros(len(soft))),
-            upper=np.append(self.upper, np.full(len(soft), np.inf)),
-            integer=np.append(self.integer, np.zeros(len(soft), bool)),
-            matrix=sparse.csr_array((entries, columns, starts), shape=(len(self.cap), count)),
-            cap=np.full(len(self.cap), np.inf),
-            hessian=None if self.hessian is None else _padded(self.hessian, count),
-        )
-
-
-def _padded(square: sparse.csr_array, count: int) -> sparse.csr_array:
-    starts = np.pad(square.indptr, (0, count - square.shape[0]), mode="edge")
-    return sparse.csr_array((square.data, square.indices, starts), shape=(count, count))
+        return float(self.offset + (self.cost + self.gradient(w)) @ w / 2)
 
 
 Square = tuple[Indices, Indices, Floats]  # a symmetric matrix's rows, columns and entries
@@ -112,47 +83,55 @@ class Program:
         self.cones: list[Cone] = []
         self.squares: list[Square] = []
         self._objective: list[Linear] = []
-        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer
+        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer, excess
         nothing, none = np.zeros(0), np.zeros(0, np.int32)
-        # Entry counts, entry columns, entries, lower, upper, cap
-        self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing, nothing)]
+        # Entry counts, entry columns, entries, lower, upper
+        self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing)]
 
     def reset_to(self, form: Form) -> None:
-        """Take over the bounds and cones of a form of this program, all hard, and no objective."""
-        *entries, _, _, cap = _merged(self._rows)
-        self._rows[0] = (*entries, form.row_lower, form.row_upper, np.full(len(cap), np.inf))
-        self._columns = [(form.lower, form.upper, form.integer)]
+        """Take over the bounds and cones of a form of this program, and drop the objective."""
+        self._rows[0] = (*_merged(self._rows)[:3], form.row_lower, form.row_upper)
+        self._columns = [(form.lower, form.upper, form.integer, 0 * form.cost)]
         self.cones, self.squares, self._objective = list(form.cones), [], []
 
     def add_columns(
-        self, count: int, lower: Any = -math.inf, upper: Any = math.inf, integer: Any = False
+        self,
+        count: int,
+        lower: Any = -math.inf,
+        upper: Any = math.inf,
+        integer: Any = False,
+        excess: bool = False,
     ) -> Indices:
-        self._columns.append(_filled(count, lower, upper, integer))
+        self._columns.append(_filled(count, lower, upper, integer, excess))
         self.column_count += count
         return np.arange(self.column_count - count, self.column_count)
+
+    def add_excess(self, costs: Floats) -> Indices:
+        """Columns as `Form.excess` describes them."""
+        columns = self.add_columns(len(costs), 0.0, excess=True)
+        self.minimize(Linear(columns, costs))
+        return columns
 
     def add_column(self, lower: float = -math.inf) -> int:
         return int(self.add_columns(1, lower)[0])
 
-    def add_rows(
-        self, parts: Sequence[Part], lower: Any, upper: Any, cap: Any = math.inf
-    ) -> Indices:
+    def add_rows(self, parts: Sequence[Part], lower: Any, upper: Any) -> Indices:
         """Append `lower <= the sum of the parts <= upper`. The parts share no column."""
         count = parts[0][1].shape[0]
-        self._rows.append((*_entries(parts, count), *_filled(count, lower, upper, cap)))
+        self._rows.append((*_entries(parts, count), *_filled(count, lower, upper)))
         self.row_count += count
         return np.arange(self.row_count - count, self.row_count)
 
-    def add_row(self, value: Linear, lower: float, upper: float, cap: float = math.inf) -> int:
+    def add_row(self, value: Linear, lower: float, upper: float) -> int:
         bounds = lower - value.constant, upper - value.constant
-        return int(self.add_rows([(value.columns, value.slopes[None])], *bounds, cap)[0])
+        return int(self.add_rows([(value.columns, value.slopes[None])], *bounds)[0])
 
     def release(self, rows: Sequence[int]) -> None:
         """Lift the upper bound of these rows."""
-        *entries, lower, upper, cap = _merged(self._rows)
+        *entries, lower, upper = _merged(self._rows)
         upper = upper.copy()
         upper[list(rows)] = np.inf
-        self._rows[0] = (*entries, lower, upper, cap)
+        self._rows[0] = (*entries, lower, upper)
 
     def minimize(self, value: Linear) -> None:
         self._objective.append(value)
@@ -163,7 +142,7 @@ class Program:
         cost = np.zeros(count)
         for value in self._objective:
             cost[value.columns] += value.slopes
-        counts, columns, entries, *row_data = _merged(self._rows)
+        counts, columns, entries, row_lower, row_upper = _merged(self._rows)
         starts = np.zeros(self.row_count + 1, np.int32)
         np.cumsum(counts, out=starts[1:])
         matrix = sparse.csr_array((entries, columns, starts), shape=(self.row_count, count))
@@ -171,11 +150,10 @@ class Program:
         if squares := [*self.squares, *squares]:
             rows, places, values = map(np.concatenate, zip(*squares, strict=True))
             hessian = sparse.csr_array((values, (rows, places)), shape=(count, count))
-        lower, upper, integer = _merged(self._columns)
-        row_lower, row_upper, cap = row_data
+        lower, upper, integer, excess = _merged(self._columns)
         offset = float(sum(value.constant for value in self._objective))
         return Form(
-            *(cost, lower, upper, integer > 0, matrix, row_lower, row_upper, cap),
+            *(cost, lower, upper, integer > 0, excess > 0, matrix, row_lower, row_upper),
             offset=offset,
             hessian=hessian,
             cones=tuple(self.cones),

@@ -21,7 +21,7 @@ from psgrun.solve.task import Task
 from psgrun.solve.templates import add_model
 
 FAR = 1e6  # a bound further out than this, in scaled units, only costs solvers their accuracy
-_ELASTIC_COST = 1e3
+ELASTIC_COST = 1e3
 
 
 def most_scenarios(task: Task) -> int:
@@ -82,7 +82,7 @@ class Relaxation:
         return summed(values), unit
 
     def _constrain(self, constraint: Constraint) -> Any:
-        if constraint.terms[0].call.function.vector:
+        if constraint.is_per_row:
             columns, entries, lower, upper = linear_rows(self.task, constraint)
             entries = entries * self.steps[columns]
             unit = abs(entries).max(axis=1).toarray() if len(columns) else np.zeros(len(lower))
@@ -94,17 +94,13 @@ class Relaxation:
             return unit
         value, unit = self._section(constraint.terms, constraint)
         lower, upper = self._near(constraint.lower / unit, constraint.upper / unit)
-        cap, sign = math.inf, 1.0
-        functions = [term.call.function for term in constraint.terms]
-        if self.approach.elastic and any(
-            f.discrete or (f.screened and self.is_sample) for f in functions
-        ):
-            cap = _ELASTIC_COST * self.weight
-            if upper == math.inf:  # only an upper bound can be soft
+        sign = 1.0
+        if constraint in self.approach.elastic:  # such a constraint has one side
+            if upper == math.inf:
                 value, lower, upper, sign = value.weighted(-np.ones(1)), -upper, -lower, -1.0
-        row = self.program.add_row(
-            value, float(lower), float(upper), cap if upper < math.inf else math.inf
-        )
+            excess = self.program.add_excess(np.array([ELASTIC_COST * self.weight]))
+            value = summed([value, Linear(excess, -np.ones(1))])
+        row = self.program.add_row(value, float(lower), float(upper))
         self._rows[constraint.name] = np.array(row), sign * unit
         return unit
 
@@ -123,6 +119,13 @@ class Relaxation:
             if (tangents or not isinstance(screen, SmoothSum)) and owner not in idle:
                 grew |= screen.refine(w, rough)
         return grew
+
+    def guessed_sides(self) -> Any:
+        """Per variable, -1 or 1 if the guess has it at that bound. None without a guess."""
+        task, guess, near = self.task, self.approach.guess, 1e-9 * self.steps
+        if guess.roughness == np.inf or self.omits_bounds:
+            return None
+        return 1 * (task.upper - guess.x < near) - (guess.x - task.lower < near)
 
     def widen(self) -> bool:
         return sum(screen.widen() for screen, _ in self.screens if isinstance(screen, Hinges)) > 0

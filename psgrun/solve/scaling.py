@@ -95,7 +95,7 @@ def _expected_sizes(task: Task, sections: list[_Section], reach: Floats) -> Floa
             for where, steps in section.steps(section.magnitude(known), known):
                 np.minimum.at(sizes, where, np.where(unknown[where], steps / len(where), np.inf))
         for constraint in task.constraints:
-            if constraint.terms[0].call.function.vector:
+            if constraint.is_per_row:
                 sizes = np.where(np.isinf(sizes), _balancing(task, constraint, known), sizes)
         if np.isinf(sizes).sum() == unknown.sum():
             for where, steps in (found for s in sections for found in s.steps(1.0, None)):
@@ -115,7 +115,7 @@ def _section(task: Task, terms: tuple[Term, ...], *bounds: Any) -> _Section:
 
 def _bounded(task: Task, constraint: Constraint) -> _Section:
     lower, upper = constraint.lower, constraint.upper
-    if not constraint.terms[0].call.function.vector:
+    if not constraint.is_per_row:
         bound = min(abs(lower), abs(upper)) or max(abs(b) for b in (lower, upper, 0) if b * 0 == 0)
         return _section(task, constraint.terms, bound, lower > 0 or upper < 0, lower == upper)
     # Rows have units of their own, so each is measured against its own bound.

@@ -11,7 +11,7 @@ import numpy as np
 from psgrun.arrays import Flags, Floats, Indices
 from psgrun.solve.frame import Frame
 from psgrun.solve.pieces import Pieces
-from psgrun.solve.program import Linear, Part, single, summed
+from psgrun.solve.program import Linear, single, summed
 
 ZERO = -1  # the piece of a hinge that is 0
 
@@ -48,12 +48,12 @@ class Hinges:
 
     def __init__(self, frame: Frame, pieces: Pieces, p: Floats, threshold: Threshold | None):
         self.frame, self.pieces, self.p, self.threshold = frame, pieces, p, threshold
-        self.cost: float | None = None  # set if the band's rows are soft
+        self.cost: float | None = None  # set if it does nothing but add to the objective
         self.rest: int | None = None  # a column for the excess of the rows that are left out
         self.frozen = False  # whether the excess of new rows must be 0
         self.index = np.zeros(0, int)  # the band: rows, each with a piece
         self.piece = np.zeros(0, int)
-        self.excess: dict[int, int] = {}  # a column per row of the band, unless it is soft
+        self.excess = np.zeros(0, int)  # and the column for the row's excess
 
     def bind(self, cost: float | None) -> Linear:
         frame, threshold = self.frame, self.threshold
@@ -64,7 +64,7 @@ class Hinges:
         weights = self.p * self.above
         value = frame.scaled(self.pieces.total(weights, self.anchor))
         parts = [value, self._threshold(-weights.sum())]
-        if cost is not None and self.pieces.is_affine:
+        if cost is not None:
             self.cost = cost
         else:
             self.rest = frame.program.add_column(0.0)
@@ -85,22 +85,23 @@ class Hinges:
         return above
 
     def _find_rivals(self, y: Floats) -> None:
-        """Note each row's nearest other piece at the guess, and how near it is."""
-        self.rival, self.margin = self.anchor, np.abs(y - self.kink)
-        self.crosses: Flags | None = None  # whether the rival lies across the kink; None for all
-        if not self.pieces.is_affine:
-            rival = self.pieces.rival(self.base, self.anchor)
-            lead = y - self.pieces.at(self.base, np.arange(len(y)), rival)
-            lead[rival == self.anchor] = np.inf
-            self.crosses = (~self.above | (self.margin < lead)) & (self.threshold is not None)
-            self.rival = np.where(self.crosses, self.anchor, rival)
-            self.margin = np.where(self.crosses, self.margin, lead)
+        """Note the piece that would take over from each row's own, and how near it is to that."""
+        if self.threshold is None:
+            self.rival = self.pieces.rival(self.base, self.anchor)
+            lead = y - self.pieces.at(self.base, np.arange(len(y)), self.rival)
+            self.margin = np.where(self.rival == self.anchor, np.inf, lead)
+        else:
+            self.margin = np.abs(y - self.kink)
         self.margin[self.p == 0] = np.inf
+
+    def _rivals(self, index: Indices) -> Indices:
+        if self.threshold is None:
+            return self.rival[index]
+        return np.where(self.above[index], ZERO, self.anchor[index])
 
     def _widen(self, count: int) -> None:
         index = smallest(self.margin, count)
-        to_zero = self.above[index] & (True if self.crosses is None else self.crosses[index])
-        self._add(index, np.where(to_zero, ZERO, self.rival[index]))
+        self._add(index, self._rivals(index))
 
     def refine(self, w: Floats, rough: bool) -> bool:
         """Take in the pieces that the point needs. If `rough`, a few may stay out."""
@@ -160,36 +161,39 @@ class Hinges:
         """Add the rows `piece - own piece <= excess`."""
         if not len(index):
             return
+        excess = self._excess_columns(index)
         self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
+        self.excess = np.append(self.excess, excess)
         new, own = (piece != ZERO) * 1.0, self.above[index] * 1.0
+        self.margin[index[piece == self._rivals(index)]] = np.inf
         if self.pieces.is_affine:
-            self.margin[index] = np.inf
             rows = self.pieces.rows(index, piece).times(new - own)
         else:
-            is_rival = np.where(new, piece == self.rival[index], self.crosses[index])
-            self.margin[index[is_rival]] = np.inf
             rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
             rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
         value, kink = self.frame.scaled(rows), self._threshold(1.0)
         parts = [(value.columns, value.slopes), (kink.columns, np.outer(own - new, kink.slopes))]
-        upper = (new - own) * kink.constant - value.constant
-        if self.cost is None:
-            parts.append(self._excess_columns(index))
-        cap = np.inf if self.cost is None or self.frozen else self.cost * self.p[index]
-        self.frame.program.add_rows(parts, -np.inf, upper, cap)
+        parts.append((excess[:, None], -np.ones((len(index), 1))))
+        self.frame.program.add_rows(parts, -np.inf, (new - own) * kink.constant - value.constant)
 
-    def _excess_columns(self, index: Indices) -> Part:
-        program = self.frame.program
-        fresh = [row for row in index.tolist() if row not in self.excess]
-        columns = program.add_columns(len(fresh), 0.0, 0.0 if self.frozen else np.inf)
-        self.excess.update(zip(fresh, columns.tolist(), strict=True))
-        if fresh and not self.frozen:
+    def _excess_columns(self, index: Indices) -> Indices:
+        program, columns = self.frame.program, np.full(len(index), -1)
+        if len(self.index) and not self.pieces.is_affine:  # a row may be there with another piece
+            known = np.full(len(self.p), -1)
+            known[self.index] = self.excess
+            columns = known[index]
+        fresh = columns < 0
+        p = self.p[index[fresh]]
+        if self.cost is not None and not self.frozen:
+            columns[fresh] = program.add_excess(self.cost * p)
+            return columns
+        columns[fresh] = program.add_columns(len(p), 0.0, 0.0 if self.frozen else np.inf)
+        if len(p) and not self.frozen:
             # The old rest pays for the new rows and a new rest, so no earlier row changes.
             rest, self.rest = self.rest, program.add_column(0.0)
-            paid = Linear(np.append(columns, [self.rest, rest]), np.append(self.p[fresh], [1, -1]))
+            paid = Linear(np.append(columns[fresh], [self.rest, rest]), np.append(p, [1, -1]))
             program.add_row(paid, -np.inf, 0.0)
-        chosen = np.array([self.excess[row] for row in index.tolist()])
-        return chosen[:, None], -np.ones((len(index), 1))
+        return columns
 
 
 class Maximum:

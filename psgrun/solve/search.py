@@ -30,9 +30,7 @@ _ENTRIES_PER_BINARY = 30
 
 
 def search(task: Task) -> Outcome:
-    convex = tuple(
-        c for c in task.constraints if not any(t.call.function.discrete for t in c.terms)
-    )
+    convex = tuple(constraint for constraint in task.constraints if not constraint.is_discrete)
     loose = solve_convex(replace(task, objective=(), constraints=convex), settle_ties=False)
     if not loose.status.succeeded:
         return loose

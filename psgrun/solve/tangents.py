@@ -83,7 +83,7 @@ class SmoothSum:
         self._curvatures: Floats | None = None
 
     def bind(self, cost: float | None) -> Linear:
-        self.column = self.frame.program.add_column()
+        self.column = self.frame.program.add_column(self.kernel.floor)
         self.cost = cost
         self.multiplier = cost or 1.0
         centre = self.frame.guess / self.frame.steps

@@ -54,8 +54,6 @@ def _restrict_to_face(relaxation: Relaxation, descent: Descent, active: Active) 
     for rows, _, _ in relaxation.program.squares:  # each is a sum of squares of its columns
         fixed[rows] = True
     lower, upper = np.minimum(form.lower, w), np.maximum(form.upper, w)
-    row_lower = np.where(active.beyond, form.row_upper, form.row_lower)
-    row_upper = np.where(active.beyond, np.inf, form.row_upper)
     rays = [cone for cone, on in zip(form.cones, active.on_boundary, strict=True) if on]
     pivots = [cone.columns[np.abs(w[cone.columns]).argmax()] for cone in rays]
     for pivot in pivots:
@@ -65,8 +63,8 @@ def _restrict_to_face(relaxation: Relaxation, descent: Descent, active: Active) 
         form,
         lower=np.where(fixed, w, lower),
         upper=np.where(fixed, w, upper),
-        row_lower=np.where(held, values, np.minimum(row_lower, values)),
-        row_upper=np.where(held, values, np.maximum(row_upper, values)),
+        row_lower=np.where(held, values, np.minimum(form.row_lower, values)),
+        row_upper=np.where(held, values, np.maximum(form.row_upper, values)),
         cones=tuple(cone for cone, free in zip(form.cones, loose, strict=True) if free),
     )
     program = relaxation.program

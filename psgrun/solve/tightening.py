@@ -34,7 +34,7 @@ def ranges_of(task: Task, scale: Scale, wanted: Indices) -> Ranges:
     form = Relaxation(_linear_part(task), approach).form()
     count, session = len(task.lower), Session(task.seconds_left)
     bounds = np.array([form.lower[:count], form.upper[:count]])
-    for side, sign in enumerate((1.0, -1.0) if len(form.cap) else ()):
+    for side, sign in enumerate((1.0, -1.0) if len(form.row_lower) else ()):
         pending = np.isin(np.arange(count), wanted)
         pending &= np.isinf(bounds[side]) | (len(wanted) <= _MOST_TIGHTENED)
         while pending.any():

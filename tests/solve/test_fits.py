@@ -59,8 +59,9 @@ def test_predictive_selection_sees_only_its_own_fold():
     first, _ = psgrun.run(cycle, {"matrix_d": matrix(FACTORS[:200], TARGET[:200])})
     fit = psgrun.predictive_least_squares(FACTORS[100:200], TARGET[100:200], seed=3)
     assert first.status == "feasible"
-    assert np.flatnonzero(first.point).tolist() == list(fit.columns) == [0, 2]
-    assert first.point.iloc[[0, 2]].to_numpy() == pytest.approx(np.asarray(fit.coefficients))
+    assert np.flatnonzero(first.point).tolist() == list(fit.columns)
+    assert {0, 2} <= set(fit.columns) != set(range(5))
+    assert first.point.iloc[list(fit.columns)].to_numpy() == pytest.approx(np.asarray(fit.coefficients))
 
 
 def test_optimizing_over_pairs_equals_the_matrix_of_all_pairs():

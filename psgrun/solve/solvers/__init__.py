@@ -1,23 +1,29 @@
 """Which solver takes which class of program, and which is tried next if it fails."""
 
 from collections.abc import Callable
-
-import numpy as np
+from typing import Any
 
 from psgrun.solve.program import Form
 from psgrun.solve.solvers import scip
 from psgrun.solve.solvers.answer import Solver
 from psgrun.solve.solvers.conic import Clarabel, Scs
-from psgrun.solve.solvers.highs import BranchAndCut, Simplex, SimplexOnDual
+from psgrun.solve.solvers.dual import SimplexOnDual
+from psgrun.solve.solvers.highs import BranchAndCut, Simplex
+from psgrun.solve.solvers.sifting import Sifting
 
 
-def continuous_solvers(form: Form) -> list[Callable[[], Solver]]:
-    """The suitable solvers, best first."""
+_FEWEST_SIFTED_ENTRIES = 10_000
+
+
+def continuous_solvers(form: Form, sides: Any = None) -> list[Callable[[], Solver]]:
+    """The suitable solvers, best first. `sides` tells which columns may stay at which bound."""
     conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(cautious=True), Scs]
+    if sides is not None and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
+        conic[0] = lambda: Sifting(Clarabel(), sides)
     if not form.is_linear:
         return conic
     rows, columns = form.matrix.shape
-    if np.isfinite(form.cap).any() or (rows > 2 * columns and columns <= 2000):
+    if form.excess.sum() > 10 or (rows > 2 * columns and columns <= 2000):
         return [SimplexOnDual, *conic]
     return [lambda: Simplex(presolve=rows > 200 and form.matrix.nnz < 8 * rows), *conic]
 

@@ -22,14 +22,15 @@ _CLARABEL_STOPS = {
     "MaxTime": Stop.LIMIT,
 }
 _SCS_STOPS = {1: Stop.SOLVED, -1: Stop.UNBOUNDED, -2: Stop.INFEASIBLE}
+_SCS_WORK = 200_000_000  # iterations times entries
 
 
 class _Standard:
     """The form as `right - matrix w` in a zero cone, a non-negative one, and its own."""
 
-    def __init__(self, given: Form) -> None:
-        self.given, form = given, given.hardened()
-        count, rows = len(form.cost), len(form.cap)
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        rows, count = form.matrix.shape
         self.cost, self.cones = form.cost, sorted(form.cones, key=lambda cone: cone.kind)
         # Bounds and cones become rows of the identity, under the form's own rows.
         lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
@@ -53,14 +54,16 @@ class _Standard:
         self.hessian = _upper_triangle(form.hessian, count)
 
     def answer(self, stop: Stop, solver: str, w: Any, z: Any, bound: float) -> Answer:
-        if stop not in (Stop.SOLVED, Stop.INFEASIBLE):
-            return Answer(stop, solver)
-        rows, count = self.given.matrix.shape
+        if stop in (Stop.UNBOUNDED, Stop.LIMIT) or not (
+            np.isfinite(z).all() or stop is Stop.INFEASIBLE
+        ):
+            return Answer(Stop.FAILED if stop is Stop.SOLVED else stop, solver)
+        rows, count = self.form.matrix.shape
         duals = np.bincount(self.sources, self.signs * np.array(z), rows + count)
         parts = duals[:rows], duals[rows : rows + count]
         if stop is Stop.INFEASIBLE:  # the duals are then a certificate
             return Answer(stop, solver, row_duals=parts[0], column_duals=parts[1])
-        return Answer(stop, solver, np.array(w)[:count], bound + self.given.offset, *parts)
+        return Answer(stop, solver, np.array(w), bound + self.form.offset, *parts)
 
 
 def _upper_triangle(hessian: sparse.csr_array | None, count: int) -> sparse.csc_array:
@@ -129,7 +132,7 @@ class Scs:
         options = {
             "eps_abs": 1e-9,
             "eps_rel": 1e-9,
-            "max_iters": 20_000,
+            "max_iters": min(_SCS_WORK // (data.matrix.nnz + 1) + 1, 20_000),
             "time_limit_secs": seconds,
         }
         found = scs.solve(problem, cones, verbose=False, **options)

@@ -43,7 +43,7 @@ class Scip:
 
         model = pyscipopt.Model()
         model.hideOutput()
-        columns = _build(pyscipopt, model, form.hardened())
+        columns = _build(pyscipopt, model, form)
         model.setParams(
             {
                 "limits/time": min(limits.seconds, 1e20),
@@ -64,7 +64,7 @@ class Scip:
         bound = -np.inf if model.isInfinity(-model.getDualbound()) else model.getDualbound()
         if not model.getNSols():
             return Answer(stop, NAME, bound=bound + form.offset)
-        w = np.array([model.getVal(column) for column in columns[: len(form.cost)]])
+        w = np.array([model.getVal(column) for column in columns])
         return Answer(stop, NAME, w, bound + form.offset)
 
 

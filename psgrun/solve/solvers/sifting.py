@@ -1,0 +1,56 @@
+"""Leave out the columns that are expected to stay at a bound, until their duals ask for them.
+
+An interior-point step costs the square of the dense columns, and most assets of a long-only
+portfolio have weight 0.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.arrays import Flags
+from psgrun.solve.program import Form
+from psgrun.solve.solvers.answer import Answer, Limits, Solver, Stop
+
+
+class Sifting:
+    def __init__(self, solver: Solver, sides: Any) -> None:
+        """`sides` has -1 or 1 for each of the first columns that is parked at that bound."""
+        self.solver, self.sides = solver, sides.copy()
+
+    def solve(self, form: Form, limits: Limits) -> Answer:
+        while np.count_nonzero(self.sides) > len(self.sides) / 3:
+            sides = np.pad(self.sides, (0, len(form.cost) - len(self.sides)))
+            w = np.where(sides < 0, form.lower, np.where(sides > 0, form.upper, 0))
+            answer = self.solver.solve(_without(form, sides == 0, w), limits)
+            if answer.stop is not Stop.SOLVED:
+                break
+            w[sides == 0] = answer.w
+            duals = -form.gradient(w) - answer.row_duals @ form.matrix
+            duals[sides == 0] = answer.column_duals
+            # Those whose duals nearly ask come along, which saves further rounds.
+            pull = np.where(self.sides != 0, -self.sides * duals[: len(self.sides)], -np.inf)
+            wanted = np.count_nonzero(pull > 1e-9 * np.abs(duals).max())
+            if not wanted:
+                return replace(answer, w=w, column_duals=duals)
+            self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 30]] = 0
+        return self.solver.solve(form, limits)
+
+
+def _without(form: Form, kept: Flags, w: Any) -> Form:
+    """The form over the kept columns, with the others at their values in w."""
+    shift, place = form.matrix @ w, np.cumsum(kept) - 1
+    return Form(
+        cost=form.gradient(w)[kept],
+        lower=form.lower[kept],
+        upper=form.upper[kept],
+        integer=form.integer[kept],
+        excess=form.excess[kept],
+        matrix=form.matrix[:, kept],
+        row_lower=form.row_lower - shift,
+        row_upper=form.row_upper - shift,
+        offset=form.value(w),
+        hessian=None if form.hessian is None else form.hessian[kept][:, kept],
+        cones=tuple(replace(cone, columns=place[cone.columns]) for cone in form.cones),
+    )
