@@ -114,7 +114,7 @@ def scores(method: str, draws: int, first: int = FIRST_SEED) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--draws", type=int, default=50)
     parser.add_argument("--abess", metavar="PYTHON")
     parser.add_argument("--only", help="print one method's scores as JSON")
     given = parser.parse_args()

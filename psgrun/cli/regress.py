@@ -43,7 +43,7 @@ def regress(
             raise click.UsageError(f"--{name} needs --select")
     model = files.fit_file(table, target, not no_intercept, options if select else None, save)
     for note in model.notes:
-        warn(f"note: {note}")
+        warn(f"Note: {note}")
     say((report.as_json if json_ else report.as_table)(model).removesuffix("\n"))
 
 
@@ -59,5 +59,5 @@ def predict(model: Path, table: Path) -> None:
 
     text, notes = files.predict_file(load_model(model), table)
     for note in notes:
-        warn(f"note: {note}")
+        warn(f"Note: {note}")
     say(text.removesuffix("\n"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from psgrun.data.assembly import refuse_summary_row
 from psgrun.data.frames import frame_grid
 from psgrun.data.matrices import read_matrix
 from psgrun.data.names import BENCHMARK, LABEL_NAMES, column_name
@@ -97,11 +98,14 @@ def _needed_columns(path: Path, names: Sequence[str]) -> tuple[Any, dict[str, An
         table = read_table(path, form)
     if not table.size:
         raise table.source.header_error("the table has a header but no rows")
-    labels = {
-        column.name: list(column.texts())
+    values = table_columns(table, names)
+    labels = [
+        column
         for column in table.columns
         if column.name not in needed
         and (column.name in {"", *LABEL_NAMES} or column.holds_words())
         and not column.is_blank()
-    }
-    return table_columns(table, names), labels, table.source.notes
+    ]
+    for column in labels:
+        refuse_summary_row(column, values)
+    return values, {column.name: list(column.texts()) for column in labels}, table.source.notes

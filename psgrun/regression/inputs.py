@@ -119,6 +119,6 @@ def _numbers(given: Any, name: str) -> Floats:
     return values
 
 
-def _not_finite(name: str, place: Any, value: float) -> InputError:
+def _not_finite(name: str, place: Any, value: Any) -> InputError:
     fault = "NaN (missing)" if np.isnan(value) else "infinite"
     return InputError(f"{name}[{', '.join(map(str, place))}] is {fault}; all values must be finite")

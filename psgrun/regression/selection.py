@@ -127,7 +127,8 @@ def _search(table: Floats, rows: int, sets: list[tuple[Indices, float]], first: 
     starts = {*range(0, len(sets), 3), int(np.argmin(scores))}
     if len(table) > width + 1:
         table = stack(table[start : start + 2048] for start in range(0, len(table), 2048))
-    grown, candidates = Subset(table), []
+    grown = Subset(table)
+    candidates: list[tuple[float, int, Subset]] = []
     for columns in [first, *(sets[place][0] for place in sorted(starts, reverse=True))]:
         for column in sorted(set(columns.tolist()).difference(grown.chosen)):
             if len(grown.chosen) + 1 < len(cost):

@@ -71,7 +71,8 @@ def _digest(record: dict[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return (np.where(np.isnan(value), None, value) if np.isnan(value).any() else value).tolist()
+        missing = np.isnan(value)
+        return (np.where(missing, np.array(None), value) if missing.any() else value).tolist()
     return list(value) if isinstance(value, tuple) else value
 
 

@@ -113,3 +113,10 @@ def test_refusals(tmp_path, monkeypatch, arguments, cause):
     assert (shown.exit_code, shown.stdout) == (2, "")
     assert cause in shown.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+def test_predict_refuses_a_row_of_totals(tmp_path):
+    (tmp_path / "new.csv").write_text("id,rate\na,1\nb,2\nTotal,3\n")
+    shown = psgrun("predict", FIXTURES / "selection_v1.json", tmp_path / "new.csv")
+    assert shown.exit_code == 2
+    assert "row of totals" in shown.stderr
