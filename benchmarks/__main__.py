@@ -141,9 +141,8 @@ def main() -> int:
     agreements = [report(w, options.seed, known, not options.no_peers) for w in chosen]
     if "help" in options.names:
         own, other = quickest(*PSGRUN, "--help"), quickest(sys.executable, "-c", "import cvxpy")
-        print(
-            f"\n`--help`: {shown(own.seconds)}, {own.seconds / other.seconds:.2f} of importing cvxpy."
-        )
+        share = own.seconds / other.seconds
+        print(f"\n`--help`: {shown(own.seconds)}, {share:.2f} of the time to import cvxpy.")
     if "dask" in options.names:
         one, two = scale_out.seconds_by_workers(options.seed).values()
         print(f"\nDask, {scale_out.TITLE}: {shown(one)} on one worker, {shown(two)} on two.")

@@ -41,7 +41,12 @@ def _psgrun(workload: Workload, data: Data) -> Job:
     if workload.kind == "leave-one-out":
         return lambda: [fit(data.values, data.target, intercept=False).loo_rms_error]
     if workload.kind == "selection":
-        return lambda: [] if select(data.values, data.target) else []
+
+        def selection() -> list[float]:
+            select(data.values, data.target)
+            return []  # selections are compared by their test errors, in regression_quality.py
+
+        return selection
     statement, given = workload.statement(data), objects(data)
 
     def job() -> list[Any]:

@@ -32,7 +32,7 @@ class Data:
 
 
 def returns(rng: np.random.Generator, rows: int, columns: int, shape: str) -> Data:
-    """Three common factors plus noise, Student t with 4 degrees of freedom, small positive means."""
+    """Three common factors plus noise, Student t with 4 degrees of freedom, small means."""
 
     def draw(*size: int) -> np.ndarray:
         if shape == "skewed":

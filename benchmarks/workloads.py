@@ -84,7 +84,8 @@ PORTFOLIOS: Statements = {
     "frontier of 20": lambda _, d: _cycle(frontier_means(d), _least_cvar_for("#v")),
     "minimum VaR": lambda w, _: f"minimize\n var_risk({w.level}, #fit)\n{INVESTED}",
     "10 assets at most": lambda w, _: (
-        f"minimize\n cvar_risk({w.level}, #fit)\nConstraint: <= 10\n cardn(1e-6, matrix_ones)\n{INVESTED}"
+        f"minimize\n cvar_risk({w.level}, #fit)\n"
+        f"Constraint: <= 10\n cardn(1e-6, matrix_ones)\n{INVESTED}"
     ),
 }
 FITS: Statements = {

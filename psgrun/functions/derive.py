@@ -10,7 +10,7 @@ import numpy as np
 from psgrun.data.fold import Fold
 from psgrun.errors import InputError
 from psgrun.functions import rows
-from psgrun.functions.distribution import Distribution, Sample
+from psgrun.functions.distribution import Distribution
 from psgrun.functions.location import At, fold_of, parts_of
 from psgrun.functions.primitives import Expression, Loss, Model
 from psgrun.functions.record import (
@@ -31,7 +31,7 @@ MOST_LISTED_PAIRS = 25_000_000
 class Measure:
     formula: str
     value: Callable[[Any, float], float]  # of a Distribution and the parameter
-    model: Callable[[Loss, float, Model], Expression] | None
+    model: Callable[[Any, float, Model], Expression] | None  # of a Loss, likewise
     parameter: Parameter | None = None
     curvature: Curvature = Curvature.CONVEX
     degree: float = 1  # multiplying losses and threshold by k multiplies the value by k ** degree
@@ -116,16 +116,16 @@ class _Form:
         )
 
     def value(self, call: Call, at: At) -> float:
-        losses = []
+        losses: list[Distribution] = []
         for scenarios in call.arguments:
             z = at.distribution(scenarios, call)
             if scenarios.absolute or self.measure.listed or self.combination.listed:
                 z = z.listed()
-            if self.centred:
+            if self.centred and losses and self.combination.listed:
                 # Losses that are compared row by row are all centred as the first is.
-                weigher = losses[0] if losses and self.combination.listed else z
-                same_rows = isinstance(z, Sample) and isinstance(weigher, Sample)
-                z = z.moved(1, -(weigher.expectation(z.values) if same_rows else z.mean()))
+                z = z.moved(1, -losses[0].listed().expectation(z.listed().values))
+            elif self.centred:
+                z = z.moved(1, -z.mean())
             if scenarios.absolute:
                 z = replace(z.listed(), values=np.abs(z.listed().values))
             losses.append(z.moved(-1) if self.gain else z)

@@ -148,7 +148,9 @@ class PairSums:
         below = a + np.append(b, -np.inf)[cut - 1]
         row = int(above.argmin())
         first = p[row] * q[min(cut[row], len(q) - 1)]
-        return Split(float(below.max()), float(above[row]), first, p @ self._tail_sums(cut, 0))
+        return Split(
+            float(below.max()), float(above[row]), first, float(p @ self._tail_sums(cut, 0))
+        )
 
     def quantile(self, level: float) -> float:
         a, _, b, _ = self._sorted

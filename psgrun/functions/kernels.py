@@ -79,7 +79,9 @@ def norm(q: float) -> Kernel:
         curvatures = (q - 1) / value * p * np.maximum(ratio, 1e-9) ** (q - 2)
         return Expansion(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
 
-    return Kernel(expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0)
+    return Kernel(
+        expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0
+    )
 
 
 def disutility(r: float) -> Kernel:

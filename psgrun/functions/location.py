@@ -102,7 +102,7 @@ class At:
             return None
         if fold.matrix not in self.variables.factored or fold.row_count < _FACTORED_ROWS:
             return None
-        moments = rows.factors(fold).moments(fold.runs)
+        moments = rows.moments(fold)
         y = np.append(-self.of(fold.columns), 1)
         spread = np.linalg.norm(moments.triangle @ y)
         terms = (np.linalg.norm(moments.triangle, axis=0) + np.abs(moments.mean)) @ np.abs(y)

@@ -7,7 +7,7 @@ import cvxpy as cp
 from psgrun.functions import kernels
 from psgrun.functions.derive import Measure, family
 from psgrun.functions.distribution import Distribution, Sample
-from psgrun.functions.primitives import Expression, Loss, Model
+from psgrun.functions.primitives import Expression, Loss, MatrixLoss, Model
 from psgrun.functions.record import INNER_LEVEL, POWER, THRESHOLD, Curvature
 
 
@@ -28,7 +28,7 @@ def _stochastic_norm(z: Sample, q: float) -> float:
     return kernels.norm(q).expand(z.values, z.probability).value
 
 
-def _stochastic_norm_model(z: Loss, q: float, model: Model) -> Expression:
+def _stochastic_norm_model(z: MatrixLoss, q: float, model: Model) -> Expression:
     if q == 1:
         return _mean_absolute_model(z)
     return cp.norm(z.factor()) if q == 2 else z.smooth(kernels.norm(q), model.size)

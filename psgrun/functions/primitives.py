@@ -24,13 +24,6 @@ class Loss(Protocol):
     @property
     def probability(self) -> Floats: ...
 
-    def centred(self, like: "Loss") -> "Loss":
-        """Less its mean under the probabilities of `like`."""
-
-    def negated(self) -> "Loss": ...
-
-    def absolute(self) -> "Loss": ...
-
     def mean(self) -> Expression: ...
 
     def threshold(self, level: float) -> Expression:
@@ -39,23 +32,34 @@ class Loss(Protocol):
     def hinge(self, threshold: Expression | float = 0.0) -> Expression:
         """E (Z - threshold)+, for a variable from `threshold` or a number in the user's units."""
 
-    def squared_hinge(self, threshold: float) -> Expression:
-        """E ((Z - threshold)+)^2."""
-
-    def factor(self) -> Expression:
-        """A short vector whose squared length is E Z^2."""
-
     def maximum(self, possible_only: bool = False) -> Expression:
         """The largest Z, over all rows or over those of positive probability."""
-
-    def smooth(self, kernel: Kernel, unit: float) -> Expression:
-        """The kernel's value at Z / unit."""
 
     def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
         """The convex function `weights(Z, p) . Z`, whose weights are its own slopes."""
 
     def order_statistic(self, tail: float) -> Expression:
         """The least t that Z exceeds with probability `tail` at most. Not convex."""
+
+
+class MatrixLoss(Loss, Protocol):
+    """The loss of one matrix, or of pairs of rows."""
+
+    def centred(self, like: Any) -> "MatrixLoss":
+        """Less its mean under the probabilities of `like`."""
+
+    def negated(self) -> "MatrixLoss": ...
+
+    def absolute(self) -> "MatrixLoss": ...
+
+    def squared_hinge(self, threshold: float) -> Expression:
+        """E ((Z - threshold)+)^2."""
+
+    def factor(self) -> Expression:
+        """A short vector whose squared length is E Z^2."""
+
+    def smooth(self, kernel: Kernel, unit: float) -> Expression:
+        """The kernel's value at Z / unit."""
 
 
 class Model(Protocol):
@@ -70,10 +74,10 @@ class Model(Protocol):
     def sizes(self, columns: Sequence[str]) -> Floats:
         """How large these variables are."""
 
-    def loss(self, scenarios: Scenarios) -> Loss:
+    def loss(self, scenarios: Scenarios) -> MatrixLoss:
         """L, or its negative for `G(..)`. `abs` comes later, since centring precedes it."""
 
-    def scores(self, scenarios: Scenarios) -> tuple[Loss, Floats]:
+    def scores(self, scenarios: Scenarios) -> tuple[MatrixLoss, Floats]:
         """A x in each row, and the benchmark apart."""
 
     def largest(self, losses: Sequence[Loss]) -> Loss:

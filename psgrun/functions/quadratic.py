@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -44,7 +45,7 @@ class Square:
         return Curvature.CONCAVE if (eigenvalues < 0).all() else Curvature.NEITHER
 
     @cached_property
-    def root(self) -> Floats:
+    def root(self) -> Any:
         """A triangle R with R'R = the matrix, or its negative."""
         eigenvalues, vectors = self._spectrum
         if np.count_nonzero(self.values) == np.count_nonzero(self.sizes):

@@ -7,8 +7,10 @@ import numpy as np
 from psgrun.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.regression.factors import RowFactors
+from psgrun.regression.moments import Moments
 
 _SAMPLE_ROWS = 256  # enough to tell a column's order of magnitude
+_MOST_KEPT_MOMENTS = 24
 
 
 def product(fold: Fold, x: Floats) -> Floats:
@@ -64,6 +66,17 @@ def factors(fold: Fold) -> RowFactors:
         made = RowFactors(matrix.values, matrix.benchmark, matrix.probability, fold.order)
         matrix.memo[key] = (made, fold.order)  # holding the order keeps its id taken
     return matrix.memo[key][0]
+
+
+def moments(fold: Fold) -> Moments:
+    """The fold's means and centred factor. Those of the last few folds are kept."""
+    kept = fold.matrix.memo.setdefault("moments", {})
+    found = kept.get(fold.label)
+    if found is None:
+        if len(kept) >= _MOST_KEPT_MOMENTS:
+            kept.clear()
+        found = kept[fold.label] = factors(fold).moments(fold.runs)
+    return found
 
 
 def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:

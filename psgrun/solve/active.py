@@ -14,7 +14,7 @@ from psgrun.solve.program import Form
 from psgrun.solve.solvers.answer import Answer
 
 Entries = tuple[Indices, Indices, Floats]  # rows, columns and values of a sparse matrix
-_LARGEST_DENSE = 500
+_LARGEST_DENSE = 200
 NO_DUAL = 1e-10  # a smaller dual counts as 0
 
 
@@ -70,7 +70,7 @@ def saddle_solver(
     """
     place, width = np.cumsum(free) - 1, int(free.sum())
     size, diagonal = width + count, np.arange(width + count)
-    parts = [(diagonal, diagonal, np.where(diagonal < width, damping, -damping))]
+    parts: list[Entries] = [(diagonal, diagonal, np.where(diagonal < width, damping, -damping))]
     for rows, columns, values in squares:
         kept = free[rows] & free[columns]
         parts.append((place[rows[kept]], place[columns[kept]], values[kept]))

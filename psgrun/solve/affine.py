@@ -118,7 +118,7 @@ class FoldLoss:
 
     def mean(self) -> Rows:
         if self.factored:
-            mean = self._moments.mean
+            mean = fold_rows.moments(self.fold).mean
             return Rows(self._widened(-mean[:-1]), mean[-1])
         memo, key = self.fold.matrix.memo, ("mean", self.fold.label)
         if key not in memo:
@@ -128,12 +128,8 @@ class FoldLoss:
 
     def spread(self) -> Rows:
         """A few rows whose squares add up to the variance."""
-        triangle = self._moments.triangle
+        triangle = fold_rows.moments(self.fold).triangle
         return Rows(self._widened(-triangle[:, :-1]), triangle[:, -1])
-
-    @cached_property
-    def _moments(self) -> Any:
-        return fold_rows.factors(self.fold).moments(self.fold.runs)
 
     def _widened(self, slopes: Any) -> Any:
         if self.places is None:

@@ -15,7 +15,7 @@ from psgrun.problem import Constraint
 from psgrun.solve import choices
 from psgrun.solve.affine import FoldLoss, PairLoss, Rows
 from psgrun.solve.frame import Frame, Guess
-from psgrun.solve.losses import MatrixLoss, PieceLoss, thin
+from psgrun.solve.losses import PieceLoss, SourceLoss, thin
 from psgrun.solve.pieces import Drawdowns, Largest
 from psgrun.solve.program import Linear, Program
 from psgrun.solve.scaling import Scale
@@ -94,25 +94,28 @@ class CallModel:
     def overestimates(self) -> None:
         self.is_exact = False
 
-    def _fold_loss(self, fold: Fold) -> FoldLoss:
+    def _fold_loss(self, fold: Any) -> FoldLoss:
+        assert isinstance(fold, Fold)  # splines have become folds by now
         places = None
         if fold.columns != self.names:
             place = {name: number for number, name in enumerate(self.names)}
             places = np.array([place[name] for name in fold.columns], int)
         return FoldLoss(fold, places, len(self.names), fold.matrix in self.task.variables.factored)
 
-    def loss(self, scenarios: Scenarios) -> MatrixLoss:
+    def loss(self, scenarios: Scenarios) -> SourceLoss:
         given: Any = scenarios.source
         source: FoldLoss | PairLoss
         if isinstance(given, Pairs):
-            source = PairLoss(*map(self._fold_loss, (given.first, given.second)), given.sign)
+            source = PairLoss(
+                self._fold_loss(given.first), self._fold_loss(given.second), given.sign
+            )
         else:
             source = self._fold_loss(given)
-        return MatrixLoss.of(self, source, -1.0 if scenarios.gain else 1.0)
+        return SourceLoss.of(self, source, -1.0 if scenarios.gain else 1.0)
 
-    def scores(self, scenarios: Scenarios) -> tuple[MatrixLoss, Floats]:
+    def scores(self, scenarios: Scenarios) -> tuple[SourceLoss, Floats]:
         fold: Any = scenarios.source
-        loss = MatrixLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), -1.0)
+        loss = SourceLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), -1.0)
         labels = fold.benchmark()
         if len(labels) > self.most_rows:
             labels = labels[thin(loss.all_weights(), self.most_rows)[0]]

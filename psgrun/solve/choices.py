@@ -77,10 +77,11 @@ def _with_binaries(model: "CallModel", plan: Plan, loss: "PieceLoss", tail: floa
     """Z_j <= t + B_j y_j for every row, with the y_j of probability `tail` at most."""
     frame, program, ranges, p = model.frame, model.program, plan.ranges, loss.probability
     assert ranges is not None and isinstance(loss.pieces, Largest)
+    pieces = loss.pieces.parts
 
     def highest(sign: float) -> Floats:
         ends = []
-        for part in loss.pieces.parts:
+        for part in pieces:
             for start in range(0, len(p), _CHUNK_ROWS):
                 rows = frame.scaled(part.rows(np.arange(start, min(start + _CHUNK_ROWS, len(p)))))
                 slopes = sign * fold_rows.dense(rows.slopes)
@@ -96,7 +97,7 @@ def _with_binaries(model: "CallModel", plan: Plan, loss: "PieceLoss", tail: floa
     column = program.add_column(floor)
     rows = np.flatnonzero((heights.max(axis=0) > 0) & (p > 0))
     binaries = program.add_columns(len(rows), 0.0, 1.0, integer=True)
-    for part, height in zip(loss.pieces.parts, heights[:, rows], strict=True):
+    for part, height in zip(pieces, heights[:, rows], strict=True):
         value = frame.scaled(part.rows(rows))
         parts = [
             (value.columns, value.slopes),

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from psgrun.data.fold import Fold
 from psgrun.functions import CATALOGUE, variables_of
-from psgrun.functions.record import Curvature, Term
+from psgrun.functions.record import Term
 from psgrun.functions.rows import matrix_rows
-from psgrun.functions.usage import curvature_of
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve import recheck
@@ -29,7 +28,7 @@ _WORDS = {"lower": "lower bound", "upper": "upper bound", "integer": "integer ty
 class _Condition:
     """A constraint with some of its rows, or one item of the Box for some variables."""
 
-    source: Constraint | Literal["lower", "upper", "integer"]
+    source: Constraint | str
     members: tuple[int, ...]
 
 
@@ -78,7 +77,7 @@ class _Finder:
     def restricted(self, conditions: list[_Condition]) -> Task:
         task, members = self.task, _merged(conditions)
 
-        def kept(source: object, values: object, otherwise: object, count: int) -> np.ndarray:
+        def kept(source: object, values: Any, otherwise: Any, count: int) -> np.ndarray:
             return np.where(np.isin(np.arange(count), members.get(source, [])), values, otherwise)
 
         constraints = []
@@ -162,38 +161,32 @@ def _distance(finder: _Finder, condition: _Condition, chosen: list[_Condition]) 
     assert isinstance(condition.source, Constraint)
     target = _as_scalar(condition.source, condition.members[0])
     rest = finder.restricted([other for other in chosen if other is not condition])
-    is_linear = all(curvature_of(term.call) is Curvature.LINEAR for term in target.terms)
     nearest = []
-    for sign, bound, side in (
-        (1, target.upper, {"upper": math.inf}),
-        (-1, target.lower, {"lower": -math.inf}),
-    ):
-        if math.isfinite(bound):
-            # Integer variables can miss a bound from both sides, so each side is asked alone.
-            this_side = (
-                (replace(target, **side),)
-                if is_linear and target.upper - target.lower < math.inf
-                else ()
-            )
-            objective = tuple(Term(sign * term.coefficient, term.call) for term in target.terms)
-            found = optimize(
-                replace(rest, objective=objective, constraints=rest.constraints + this_side), False
-            )
-            if found.status.succeeded and found.at:
-                value = recheck.total(target.terms, found.at)
-                nearest.append((abs(value - bound), value, bound))
+    for sign, bound in ((1, float(target.upper)), (-1, float(target.lower))):
+        if math.isinf(bound):
+            continue
+        task = replace(
+            rest, objective=tuple(Term(sign * t.coefficient, t.call) for t in target.terms)
+        )
+        if math.isfinite(target.upper - target.lower):
+            # Integer variables can miss from both sides, so each side is asked alone.
+            side = replace(target, upper=math.inf) if sign > 0 else replace(target, lower=-math.inf)
+            task = replace(task, constraints=(*rest.constraints, side))
+        found = optimize(task, settle_ties=False)
+        if found.status.succeeded and found.at:
+            value = recheck.total(target.terms, found.at)
+            nearest.append((abs(value - bound), value, bound))
     if not nearest:
         return ""
     gap, value, bound = min(nearest)
-    where = "short of" if value < bound else "over"
-    held = "with the others held, " * (len(chosen) > 1)
-    return f"{held}{target.name} comes no nearer than {value:.9g}, which is {gap:.6g} {where} {bound:.12g}"
+    held = "with the rest held, " * (len(chosen) > 1)
+    miss = f"{gap:.6g} {'short of' if value < bound else 'over'} {bound:.12g}"
+    return f"{held}{target.name} comes no nearer than {value:.9g}, which is {miss}"
 
 
 def _empty_box(task: Task, variable: int) -> str:
     name, lower, upper = task.variables.names[variable], task.lower[variable], task.upper[variable]
     if task.integer[variable]:
-        return (
-            f"no whole number lies between the lower and upper bound of the integer variable {name}"
-        )
-    return f"the lower bound of {name}, {lower:.12g}, is {lower - upper:.6g} over its upper bound, {upper:.12g}"
+        return f"no whole number lies between the lower and upper bound of the integer {name}"
+    over = f"{lower - upper:.6g} over its upper bound, {upper:.12g}"
+    return f"the lower bound of {name}, {lower:.12g}, is {over}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def _cannot_hold(task: Task, approach: Approach) -> bool:
     return found.stop is Stop.INFEASIBLE or (found.stop is Stop.SOLVED and excess > 1e-8)
 
 
-def _attempts() -> Iterator[tuple[dict[str, bool], int]]:
+def _attempts() -> Iterator[tuple[dict[str, Any], int]]:
     """Changes to the approach, and how many of the suitable solvers to pass over."""
     yield {}, 0
     yield {"far_bounds": True, "cones_only": True}, 0
@@ -133,7 +134,7 @@ def _better_sizes(relaxation: Relaxation, descent: Descent) -> Floats | None:
     ratios = [recheck.magnitude(task.objective, at) / (relaxation.unit * relaxation.weight)]
     for constraint in task.constraints:
         if not constraint.is_per_row:
-            bound = min(abs(constraint.lower), abs(constraint.upper))
+            bound = min(abs(float(constraint.lower)), abs(float(constraint.upper)))
             size = max(recheck.magnitude(constraint.terms, at), bound)
             ratios.append(min(size / relaxation.units[constraint.name], 1.0))
     largest = np.abs(at.x / relaxation.steps)[~task.integer].max(initial=0)

@@ -77,7 +77,8 @@ def _solve_in_box(session: Session, form: Form, centre: Floats, radius: float) -
     """The solver sees the box as one of modest size, since its tolerances are absolute."""
     form, zoom = boxed(form, centre, radius), max(radius / 100, 1.0)
     bounds = {
-        name: getattr(form, name) / zoom for name in ("lower", "upper", "row_lower", "row_upper")
+        name: getattr(form, name) / zoom
+        for name in ("lower", "upper", "start", "row_lower", "row_upper")
     }
     hessian = None if form.hessian is None else form.hessian * zoom
     answer = session.solve_afresh(
@@ -95,7 +96,7 @@ def descend(
     restrict: Callable[[Form], Form] | None = None,
 ) -> Descent:
     """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
-    session = Session(relaxation.task.seconds_left, skipped_solvers, relaxation.guessed_sides())
+    session = Session(relaxation.task.seconds_left, skipped_solvers, relaxation.sides)
     newton = None
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)

@@ -60,7 +60,8 @@ def fit_selected(task: Task, selection: Selection) -> Outcome:
     except InputError as error:
         return Outcome(Status.FAILED, notes=(error.message,))
     columns = task.variables.positions(fold.columns)[np.array(fit.columns, int)]
-    note = f"predictive selection kept {len(columns)} of {len(fold.columns)} columns and set the others to 0"
+    kept = f"{len(columns)} of {len(fold.columns)} columns"
+    note = f"predictive selection kept {kept} and set the others to 0"
     at = task.at(_placed(task, columns, np.asarray(fit.coefficients)))
     return Outcome(Status.FEASIBLE, at, notes=(note,), solver="predictive least squares")
 

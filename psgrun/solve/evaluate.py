@@ -46,7 +46,8 @@ def evaluate(
         if reason := _why_undefined(call, at):
             note = f"{call.label} has no value at the point: {reason}"
             return Result(problem.name, Status.FAILED, notes=(*problem.notes, note))
-    constraints, vectors = {}, {}
+    constraints: dict[str, ConstraintValue] = {}
+    vectors: dict[str, Floats] = {}
     shown: list[dict[str, Any]] = [
         {call.label: at.value(call) for call in calls} for calls in sections
     ]

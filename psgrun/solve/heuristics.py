@@ -100,7 +100,7 @@ class Heuristic:
         return self.solve(plan, Guess(x, 1.0), elastic)
 
     def _shrink_tails(self, trial: Trial, states: States, share: float, pace: float) -> Trial:
-        """Give up more and more of the worst rows, and minimize the CVaR of the tail that is left."""
+        """Give up more and more of the worst rows, and minimize the CVaR of the remaining tail."""
         rows = max(most_scenarios(self.task), len(trial.x))
         while (1 - share) * rows > 10 and share < 0.998:
             share = 1 - (1 - share) * pace
@@ -136,7 +136,7 @@ class Heuristic:
         self.settle(trial.x)
 
     def _paying(self, x: Floats, states: States) -> list[tuple[float, Call, int, State]]:
-        """The open switches that cost something at x, with the move that frees each, least first."""
+        """The open switches that cost something at x, each with the least move that frees it."""
         at, found = self.task.at(x), []
         for call, s in self.switches.items():
             positions = s.sign * at.of(s.columns)
@@ -199,7 +199,7 @@ def _changed(states: States, changes: list[Any]) -> States:
     return states
 
 
-def _prices(descent: Descent, count: int) -> Floats:
+def _prices(descent: Descent, count: int) -> Any:
     """The duals of the rows with a single entry, which is what a closed switch is."""
     duals, matrix = descent.answer.row_duals, descent.form.matrix
     if duals is None:

@@ -1,7 +1,7 @@
 """The `Loss` that function models are given: it turns their requests into primitives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -74,9 +74,10 @@ class PieceLoss:
     def threshold(self, level: float) -> Any:
         frame, p = self.model.frame, self.probability
         sample = Sample(self.values(frame.guess), None if p.min() == p.max() else p)
-        column = frame.program.add_column()
+        guess = sample.quantile(level)
+        column = frame.program.add_column(start=guess / frame.size)
         variable = self.model.port((), lambda _: single(column))
-        self.model.thresholds[variable.id] = Threshold(sample.quantile(level), column, 1 - level)
+        self.model.thresholds[variable.id] = Threshold(guess, column, 1 - level)
         return variable
 
     def hinge(self, threshold: Any = 0.0) -> Any:
@@ -100,7 +101,7 @@ class PieceLoss:
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixLoss(PieceLoss):
+class SourceLoss(PieceLoss):
     """`sign * (source - its mean)`, or the absolute value of that."""
 
     source: FoldLoss | PairLoss
@@ -116,7 +117,7 @@ class MatrixLoss(PieceLoss):
         sign: float,
         centre: Rows | None = None,
         is_absolute: bool = False,
-    ) -> "MatrixLoss":
+    ) -> "SourceLoss":
         def signed(sign: float) -> Affine:
             shift = None if centre is None else centre.times(-sign)
             return source if sign == 1 and centre is None else Moved(source, sign, shift)
@@ -125,19 +126,19 @@ class MatrixLoss(PieceLoss):
         parts = source, sign, centre, is_absolute
         return cls(model, lambda: pieces, lambda: source.probability, *parts)
 
-    def centred(self, like: "MatrixLoss") -> "MatrixLoss":
+    def centred(self, like: "SourceLoss") -> "SourceLoss":
         centre = self.source.mean() if like is self else self.source.total(like.all_weights())
         return self.of(self.model, self.source, self.sign, centre)
 
-    def negated(self) -> "MatrixLoss":
+    def negated(self) -> "SourceLoss":
         return self.of(self.model, self.source, -self.sign, self.centre)
 
-    def absolute(self) -> "MatrixLoss":
+    def absolute(self) -> "SourceLoss":
         return self.of(self.model, self.source, self.sign, self.centre, is_absolute=True)
 
     @cached_property
-    def _signed(self) -> "MatrixLoss":
-        return replace(self.of(self.model, self.source, self.sign, self.centre))
+    def _signed(self) -> "SourceLoss":
+        return self.of(self.model, self.source, self.sign, self.centre)
 
     def _exact_mean(self) -> Rows:
         mean = self.source.mean()

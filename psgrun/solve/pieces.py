@@ -3,12 +3,13 @@
 `base` does the one pass over the matrix that a point needs. The other methods work from that.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from psgrun.arrays import Floats, Indices
+from psgrun.functions.rows import dense
 from psgrun.solve.affine import Affine, Listed, Rows, stacked
 
 
@@ -64,46 +65,46 @@ class Drawdowns:
     """The largest cumulative loss since an earlier row of the path. A piece is that row."""
 
     totals: Listed  # cumulative losses, path after path
-    starts: Indices  # of each path but the first
+    length: int  # of each path
+    kept: Indices  # the rows whose drawdowns count; any row may be a peak
     is_affine = False
 
     @classmethod
     def of(cls, paths: list[Affine], length: int) -> "Drawdowns":
-        every_row = np.arange(length)
-        losses = (stacked(path.rows(every_row)) for path in paths)
-        totals = [Rows(*(np.cumsum(part, axis=0, out=part) for part in rows)) for rows in losses]
+        losses = [path.rows(np.arange(length)) for path in paths]
+        totals = [Rows(*(np.cumsum(dense(part), axis=0) for part in rows)) for rows in losses]
         joined = totals[0] if len(totals) == 1 else stacked(*totals)
-        return cls(Listed(joined), np.arange(1, len(paths)) * length)
+        return cls(Listed(joined), length, np.arange(len(paths) * length))
 
     def base(self, x: Floats) -> Floats:
         return self.totals.values(x)
 
-    def top(self, base: Floats) -> tuple[Floats, Indices]:
-        lowest = np.concatenate([np.minimum.accumulate(p) for p in np.split(base, self.starts)])
-        peak = np.maximum.accumulate(np.where(base == lowest, np.arange(len(base)), 0))
-        return base - lowest, peak
+    def _peaks(self, base: Floats) -> Indices:
+        lowest = np.minimum.accumulate(base.reshape(-1, self.length), axis=1).ravel()
+        return np.maximum.accumulate(np.where(base == lowest, np.arange(len(base)), 0))
 
-    def rival(self, base: Floats, piece: Indices) -> Any:
+    def top(self, base: Floats) -> tuple[Floats, Indices]:
+        peak = self._peaks(base)[self.kept]
+        return base[self.kept] - base[peak], peak
+
+    def rival(self, base: Floats, piece: Indices) -> Indices:
         """The row itself, or for a row that is a peak, the peak before it."""
-        own = np.arange(len(base))
-        rival = np.where(piece == own, np.append(0, piece[:-1]), own)
-        rival[self.starts] = self.starts
-        return rival
+        has_earlier = (piece == self.kept) & (self.kept % self.length > 0)
+        return np.where(has_earlier, self._peaks(base)[self.kept - 1], self.kept)
 
     def at(self, base: Floats, index: Indices, piece: Indices) -> Floats:
-        return base[index] - base[piece]
+        return base[self.kept[index]] - base[piece]
 
     def rows(self, index: Indices, piece: Indices) -> Rows:
-        return self.totals.rows(index).plus(self.totals.rows(piece), -1)
+        return self.totals.rows(self.kept[index]).plus(self.totals.rows(piece), -1)
 
     def total(self, weights: Floats, piece: Indices) -> Rows:
-        return self.totals.total(weights - np.bincount(piece, weights, len(weights)))
+        spread: Any = -np.bincount(piece, weights, len(self.totals.all.constant))
+        spread[self.kept] += weights
+        return self.totals.total(spread)
 
     def thinned(self, index: Indices) -> "Drawdowns":
-        starts = np.unique(np.searchsorted(index, self.starts))
-        return Drawdowns(
-            Listed(self.totals.rows(index)), starts[(starts > 0) & (starts < len(index))]
-        )
+        return replace(self, kept=self.kept[index])
 
 
 Pieces = Largest | Drawdowns

@@ -55,6 +55,7 @@ class Form:
     # The columns that only pay for exceeding the upper bounds of some rows: each is 0 or more,
     # has a cost, and is the last entry, -1, of those rows.
     excess: Flags
+    start: Floats  # a guess, which only saves time
     matrix: sparse.csr_array
     row_lower: Floats
     row_upper: Floats
@@ -83,7 +84,7 @@ class Program:
         self.cones: list[Cone] = []
         self.squares: list[Square] = []
         self._objective: list[Linear] = []
-        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer, excess
+        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer, excess, start
         nothing, none = np.zeros(0), np.zeros(0, np.int32)
         # Entry counts, entry columns, entries, lower, upper
         self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing)]
@@ -91,7 +92,7 @@ class Program:
     def reset_to(self, form: Form) -> None:
         """Take over the bounds and cones of a form of this program, and drop the objective."""
         self._rows[0] = (*_merged(self._rows)[:3], form.row_lower, form.row_upper)
-        self._columns = [(form.lower, form.upper, form.integer, 0 * form.cost)]
+        self._columns = [(form.lower, form.upper, form.integer, 0 * form.cost, form.start)]
         self.cones, self.squares, self._objective = list(form.cones), [], []
 
     def add_columns(
@@ -101,8 +102,9 @@ class Program:
         upper: Any = math.inf,
         integer: Any = False,
         excess: bool = False,
+        start: Any = 0.0,
     ) -> Indices:
-        self._columns.append(_filled(count, lower, upper, integer, excess))
+        self._columns.append(_filled(count, lower, upper, integer, excess, start))
         self.column_count += count
         return np.arange(self.column_count - count, self.column_count)
 
@@ -112,8 +114,8 @@ class Program:
         self.minimize(Linear(columns, costs))
         return columns
 
-    def add_column(self, lower: float = -math.inf) -> int:
-        return int(self.add_columns(1, lower)[0])
+    def add_column(self, lower: float = -math.inf, start: float = 0.0) -> int:
+        return int(self.add_columns(1, lower, start=start)[0])
 
     def add_rows(self, parts: Sequence[Part], lower: Any, upper: Any) -> Indices:
         """Append `lower <= the sum of the parts <= upper`. The parts share no column."""
@@ -150,10 +152,10 @@ class Program:
         if squares := [*self.squares, *squares]:
             rows, places, values = map(np.concatenate, zip(*squares, strict=True))
             hessian = sparse.csr_array((values, (rows, places)), shape=(count, count))
-        lower, upper, integer, excess = _merged(self._columns)
+        lower, upper, integer, excess, start = _merged(self._columns)
         offset = float(sum(value.constant for value in self._objective))
         return Form(
-            *(cost, lower, upper, integer > 0, excess > 0, matrix, row_lower, row_upper),
+            *(cost, lower, upper, integer > 0, excess > 0, start, matrix, row_lower, row_upper),
             offset=offset,
             hessian=hessian,
             cones=tuple(self.cones),

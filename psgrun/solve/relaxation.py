@@ -22,6 +22,7 @@ from psgrun.solve.templates import add_model
 
 FAR = 1e6  # a bound further out than this, in scaled units, only costs solvers their accuracy
 ELASTIC_COST = 1e3
+_FARTHEST_START = 100.0
 
 
 def most_scenarios(task: Task) -> int:
@@ -47,7 +48,16 @@ class Relaxation:
         self.is_sample = approach.most_rows < rows
         self._rows: dict[str, tuple[Indices, Any]] = {}  # each constraint's, with their units
         lower, upper = self._near(task.lower / self.steps, task.upper / self.steps)
-        self.program.add_columns(len(lower), lower, upper, task.integer)
+        start = np.clip(approach.guess.x / self.steps, lower, upper)
+        for bound in (lower, upper):
+            start = np.where(np.abs(start - bound) < 1e-9, bound, start)
+        # Solvers work relative to the start, so one that is far out would cost them digits.
+        start[np.abs(start) > _FARTHEST_START] = 0
+        self.program.add_columns(len(lower), lower, upper, task.integer, start=start)
+        # Per variable, -1 or 1 if the guess has it at that bound.
+        self.sides = (
+            None if approach.guess.roughness == np.inf else 1 * (start == upper) - (start == lower)
+        )
         # One scenario's share of the objective should stay well above the solvers' tolerances.
         self.weight = min(max(min(rows, approach.most_rows) / 100, 1.0), 1e3)
         value, self.unit = self._section(task.objective, None)
@@ -119,13 +129,6 @@ class Relaxation:
             if (tangents or not isinstance(screen, SmoothSum)) and owner not in idle:
                 grew |= screen.refine(w, rough)
         return grew
-
-    def guessed_sides(self) -> Any:
-        """Per variable, -1 or 1 if the guess has it at that bound. None without a guess."""
-        task, guess, near = self.task, self.approach.guess, 1e-9 * self.steps
-        if guess.roughness == np.inf or self.omits_bounds:
-            return None
-        return 1 * (task.upper - guess.x < near) - (guess.x - task.lower < near)
 
     def widen(self) -> bool:
         return sum(screen.widen() for screen, _ in self.screens if isinstance(screen, Hinges)) > 0

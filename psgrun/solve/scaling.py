@@ -42,7 +42,7 @@ class _Section:
     pins: bool = False  # an equality
 
     def magnitude(self, sizes: Floats) -> float:
-        inner = ((c, e, e.offset + e.slopes @ sizes[where]) for c, e, where in self.parts)
+        inner = ((c, e, e.offset + float(e.slopes @ sizes[where])) for c, e, where in self.parts)
         return max(self.bound, sum(c * unit_of(extent, size) for c, extent, size in inner))
 
     def steps(self, target: float, sizes: Floats | None) -> Iterator[tuple[Indices, Floats]]:
@@ -52,7 +52,7 @@ class _Section:
             if extent.degree > 0:
                 inner = max(inner, (target / coefficient / extent.weight) ** (1 / extent.degree))
             elif sizes is not None:
-                inner += extent.slopes @ sizes[where]
+                inner += float(extent.slopes @ sizes[where])
             moves = extent.slopes > 0
             if inner > 0 and moves.any():
                 yield where[moves], inner / extent.slopes[moves]
@@ -114,10 +114,10 @@ def _section(task: Task, terms: tuple[Term, ...], *bounds: Any) -> _Section:
 
 
 def _bounded(task: Task, constraint: Constraint) -> _Section:
-    lower, upper = constraint.lower, constraint.upper
     if not constraint.is_per_row:
-        bound = min(abs(lower), abs(upper)) or max(abs(b) for b in (lower, upper, 0) if b * 0 == 0)
-        return _section(task, constraint.terms, bound, lower > 0 or upper < 0, lower == upper)
+        low, high = float(constraint.lower), float(constraint.upper)
+        bound = min((abs(side) for side in (low, high) if 0 < abs(side) < np.inf), default=0.0)
+        return _section(task, constraint.terms, bound, low > 0 or high < 0, low == high)
     # Rows have units of their own, so each is measured against its own bound.
     columns, entries, lower, upper = linear_rows(task, constraint)
     bounds = np.minimum(np.abs(lower), np.abs(upper))

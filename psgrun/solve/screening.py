@@ -205,8 +205,8 @@ class Maximum:
         self.piece = np.zeros(0, int)
 
     def bind(self, _: float | None) -> Linear:
-        self.column = self.frame.program.add_column()
         y, piece = self.pieces.top(self.pieces.base(self.frame.guess))
+        self.column = self.frame.program.add_column(start=y[self.counts].max() / self.frame.size)
         count = int(min(self.frame.roughness * 4 * self.frame.freedom + 40, len(y)))
         index = smallest(np.where(self.counts, -y, np.inf), count)
         self._add(index, piece[index])

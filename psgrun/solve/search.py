@@ -17,7 +17,7 @@ from psgrun.solve.heuristics import Heuristic
 from psgrun.solve.integers import descend_with_integers
 from psgrun.solve.relaxation import Relaxation, most_scenarios
 from psgrun.solve.scaling import scale_for
-from psgrun.solve.solvers.answer import Stop
+from psgrun.solve.solvers.answer import Answer, Stop
 from psgrun.solve.task import Outcome, Task
 from psgrun.solve.tightening import ranges_of
 from psgrun.solve.wording import listed
@@ -83,7 +83,14 @@ def _prove(task: Task, heuristic: Heuristic) -> tuple[Relaxation, Descent, tuple
     more = "the search used its budget of work; raise stages, or set timelimit, to search longer"
     if only_bound or (entries > budget and not timed):
         descent = descend(relaxation, restrict=lambda form: form)
-        return relaxation, replace(descent, answer=replace(descent.answer, w=None)), (more,)
+        return (
+            relaxation,
+            replace(
+                descent,
+                answer=Answer(descent.stop, descent.answer.solver, bound=descent.answer.bound),
+            ),
+            (more,),
+        )
     start = None
     if x is not None:
         start = np.full(len(form.cost), np.nan)

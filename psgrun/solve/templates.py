@@ -122,7 +122,7 @@ def _template(
     return template
 
 
-def _shape(node: Any, numbers: dict[int, int]) -> Hashable:
+def _shape(node: Any, numbers: dict[int, int]) -> Any:
     """What tells this expression from any other, but for the identity of its variables."""
     if id(node) in numbers:
         return numbers[id(node)], node.shape

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from psgrun.arrays import Floats
-from psgrun.solve.active import NO_DUAL, Active, entries_of, saddle_solver
+from psgrun.arrays import Flags, Floats
+from psgrun.solve.active import NO_DUAL, Active, Entries, entries_of, saddle_solver
 from psgrun.solve.descent import Descent, Session, boxed
 from psgrun.solve.program import Form
 from psgrun.solve.relaxation import Relaxation
@@ -18,6 +18,7 @@ from psgrun.solve.solvers.answer import Stop
 
 _APART = 1e-7  # points closer than this, in scaled units, are the same
 _MOST_ROUNDS = 500
+_LARGEST_QUICK_PROOF = 2000
 
 
 def least_norm(relaxation: Relaxation, descent: Descent) -> Floats | None:
@@ -92,11 +93,12 @@ def _open_direction(face: Form, count: int) -> Floats | None:
     rows, columns, values = entries_of(face.matrix, equal)
     equations = int(equal.sum())
     lengths = np.sqrt(np.bincount(rows, values**2, equations))
+    values = values / lengths[rows]
+    if _pins(free, count, (rows, columns, values), equations):
+        return None
     everything = np.arange(len(free))
     identity = everything, everything, np.ones(len(free))
-    project = saddle_solver(
-        [identity], (rows, columns, values / lengths[rows]), equations, free, 1e-14
-    )
+    project = saddle_solver([identity], (rows, columns, values), equations, free, 1e-14)
     # A fixed direction in general position: its shadow on the face is 0 only if that is a point.
     direction = np.where(everything < count, np.cos(everything * everything + 1.0) + 0.1, 0)
     for _ in range(4 if project else 0):
@@ -105,6 +107,18 @@ def _open_direction(face: Form, count: int) -> Floats | None:
     direction = np.nan_to_num(direction[:count], nan=1.0)
     size = np.abs(direction).max()
     return direction / size if size > 1e-9 else None
+
+
+def _pins(free: Flags, count: int, entries: Entries, equations: int) -> bool:
+    """A quick proof: the equations over the first columns alone have full rank there."""
+    rows, columns, values = (part[free[entries[1]]] for part in entries)
+    alone = np.bincount(rows, columns >= count, equations) == 0
+    width, kept = int(free[:count].sum()), alone[rows]
+    if not width <= alone.sum() <= _LARGEST_QUICK_PROOF:
+        return False
+    dense = np.zeros((alone.sum(), width))
+    dense[(np.cumsum(alone) - 1)[rows[kept]], (np.cumsum(free) - 1)[columns[kept]]] = values[kept]
+    return bool(np.linalg.eigvalsh(dense.T @ dense)[0] > 1e-11)
 
 
 def _farthest(relaxation: Relaxation, w: Floats, direction: Floats) -> Floats | None:
@@ -118,7 +132,7 @@ def _farthest(relaxation: Relaxation, w: Floats, direction: Floats) -> Floats | 
     return _solve_on_face(relaxation, probe)
 
 
-def _nearest_zero(relaxation: Relaxation, w: Floats, movable: np.ndarray) -> Floats:
+def _nearest_zero(relaxation: Relaxation, w: Floats, movable: Flags) -> Floats:
     """Variables in far smaller units do not show in the norm, so they are settled afterwards."""
     steps = relaxation.steps[: len(movable)]
     while movable.any():

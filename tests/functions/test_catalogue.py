@@ -49,11 +49,15 @@ def call_of(function):
         arguments.append("x1")
     else:
         arguments.append("matrix_gains" if name in ("log_eut", "pow_eut") else f"{stem}1")
-        arguments += [f"{stem}2"] * function.variadic + ["matrix_mix"] * (Slot.TABLE in function.slots)
+        arguments += [f"{stem}2"] * function.variadic + ["matrix_mix"] * (
+            Slot.TABLE in function.slots
+        )
     return f"{name}({', '.join(arguments)})"
 
 
-@pytest.mark.parametrize("function", [f for f in CATALOGUE.values() if not f.vector], ids=lambda f: f.name)
+@pytest.mark.parametrize(
+    "function", [f for f in CATALOGUE.values() if not f.vector], ids=lambda f: f.name
+)
 def test_the_model_agrees_with_the_numpy_value(function):
     """With x pinned, the least t that bounds the model is the solver's value of the function."""
     call, sign = call_of(function), "-" if function.curvature is Curvature.CONCAVE else "+"
@@ -62,9 +66,14 @@ def test_the_model_agrees_with_the_numpy_value(function):
         for bound, status in ((value + 1e-5, "optimal"), (value - 1e-5, "infeasible")):
             statement = f"minimize\n variable(t)\nConstraint: <= {bound}\n {call}\n"
             box = {"point_low": POINT | {"t": 0}, "point_high": POINT | {"t": 1}}
-            assert solve(statement + "Box: >= point_low, <= point_high", **DATA, **box).status == status
+            assert (
+                solve(statement + "Box: >= point_low, <= point_high", **DATA, **box).status
+                == status
+            )
         return
-    statement = f"minimize\n variable(t)\nConstraint: <= 0\n {sign}{call}\n -variable(t)\nBox: == point_x"
+    statement = (
+        f"minimize\n variable(t)\nConstraint: <= 0\n {sign}{call}\n -variable(t)\nBox: == point_x"
+    )
     result = solve(statement, **DATA)
     assert result.status == "optimal"
     assert result.point["t"] == pytest.approx(float(f"{sign}1") * value, rel=1e-7, abs=1e-8)
@@ -73,19 +82,28 @@ def test_the_model_agrees_with_the_numpy_value(function):
 @pytest.mark.parametrize("name", [name for names in UNSUPPORTED.values() for name in names])
 @pytest.mark.parametrize("ending", ["", "_g", "_mine"])
 def test_reserved_names_are_refused_by_name(name, ending):
-    with pytest.raises(psgrun.InputError, match=f"'{name}(_g)?' is a PSG function that is not supported"):
+    with pytest.raises(
+        psgrun.InputError, match=f"'{name}(_g)?' is a PSG function that is not supported"
+    ):
         find(name + ending)
 
 
 @pytest.mark.parametrize(
     ("name", "meant"),
-    [("avg_g_1", "avg_g"), ("avg_gx", "avg"), ("avg_1_g", "avg"), ("cvar_risk_ni_x", "cvar_risk_ni")],
+    [
+        ("avg_g_1", "avg_g"),
+        ("avg_gx", "avg"),
+        ("avg_1_g", "avg"),
+        ("cvar_risk_ni_x", "cvar_risk_ni"),
+    ],
 )
 def test_the_longest_built_in_wins(name, meant):
     assert find(name).name == meant
 
 
-@pytest.mark.parametrize("name", ["st_dev_g", "st_dev_g_1", "linear_g", "avg_dev", "cvar_risk_dev", "linearx"])
+@pytest.mark.parametrize(
+    "name", ["st_dev_g", "st_dev_g_1", "linear_g", "avg_dev", "cvar_risk_dev", "linearx"]
+)
 def test_forms_that_do_not_exist_are_refused(name):
     with pytest.raises(psgrun.InputError, match=f"unknown function '{name}'"):
         find(name)

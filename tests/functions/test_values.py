@@ -22,7 +22,9 @@ def value(call, **data):
 
 
 def test_cvar_splits_a_scenario_at_the_level():
-    assert value("cvar_risk(0.75, matrix_z)", matrix_z=losses([0, 1, 2, 3, 4])) == pytest.approx(3.8)
+    assert value("cvar_risk(0.75, matrix_z)", matrix_z=losses([0, 1, 2, 3, 4])) == pytest.approx(
+        3.8
+    )
 
 
 def test_a_tail_thinner_than_one_scenario_is_the_worst_loss():
@@ -39,12 +41,20 @@ def test_tail_measures_follow_their_definitions(rows, level, w):
     p /= p.sum()
     cvar = min(c + p @ np.maximum(z - c, 0) / (1 - level) for c in z)
     assert value(f"cvar_risk({level}, matrix_z)", **data) == pytest.approx(cvar)
-    assert value(f"var_risk({level}, matrix_z)", **data) == pytest.approx(np.interp(level, p.cumsum(), z))
+    assert value(f"var_risk({level}, matrix_z)", **data) == pytest.approx(
+        np.interp(level, p.cumsum(), z)
+    )
     ratios = [p @ np.maximum(z - c, 0) / (w - c) for c in z if c < w]
     bpoe = 0 if w >= z[-1] else min([1, *ratios])
     assert value(f"bpoe({w}, matrix_z)", **data) == pytest.approx(bpoe)
     k = np.searchsorted(z, w, side="right")
-    exceeds = 1 if k == 0 else 0 if k == len(z) else p[k:].sum() - p[k] * (w - z[k - 1]) / (z[k] - z[k - 1])
+    exceeds = (
+        1
+        if k == 0
+        else 0
+        if k == len(z)
+        else p[k:].sum() - p[k] * (w - z[k - 1]) / (z[k] - z[k - 1])
+    )
     assert value(f"pr_pen({w}, matrix_z)", **data) == pytest.approx(exceeds)
 
 
@@ -55,8 +65,22 @@ def test_tail_measures_follow_their_definitions(rows, level, w):
     st.sampled_from("+-"),
     st.sampled_from(
         [
-            *("avg(", "cvar_risk(0.6, ", "cvar_dev_g(0.9, ", "max_risk(", "pm2_pen(0.5, ", "st_dev("),
-            *("meanabs_dev(", "pr_pen(0, ", "pr_pen_g(1.5, ", "var_risk(0.37, ", "bpoe(2, ", "kb_err(0.3, "),
+            *(
+                "avg(",
+                "cvar_risk(0.6, ",
+                "cvar_dev_g(0.9, ",
+                "max_risk(",
+                "pm2_pen(0.5, ",
+                "st_dev(",
+            ),
+            *(
+                "meanabs_dev(",
+                "pr_pen(0, ",
+                "pr_pen_g(1.5, ",
+                "var_risk(0.37, ",
+                "bpoe(2, ",
+                "kb_err(0.3, ",
+            ),
         ]
     ),
 )

@@ -96,15 +96,23 @@ def test_folds_that_share_a_guess_match_folds_solved_from_their_own_rows():
         assert result.point.to_numpy() == pytest.approx(x.value, abs=1e-7)
 
 
-@pytest.mark.parametrize("call", ["cvar_dev(0.9, M)", "meanabs_err(M)", "st_pen(M)", "pm2_pen(0, M)"])
+@pytest.mark.parametrize(
+    "call", ["cvar_dev(0.9, M)", "meanabs_err(M)", "st_pen(M)", "pm2_pen(0, M)"]
+)
 def test_a_sparse_matrix_gives_the_dense_answer(call):
     rng = np.random.default_rng(2)
-    columns, values = matrix(returns(rng, 1500, 5) * (rng.random((1500, 5)) < 0.3), rng.normal(0, 0.01, 1500))
+    columns, values = matrix(
+        returns(rng, 1500, 5) * (rng.random((1500, 5)) < 0.3), rng.normal(0, 0.01, 1500)
+    )
     ones = matrix(np.ones(5))
     statement = f"minimize\n {call}\n{INVESTED}"
-    dense = solve(statement.replace("M)", "matrix_s)"), matrix_s=(columns, values), matrix_ones=ones)
+    dense = solve(
+        statement.replace("M)", "matrix_s)"), matrix_s=(columns, values), matrix_ones=ones
+    )
     thin = solve(
-        statement.replace("M)", "pmatrix_s)"), pmatrix_s=(columns, sparse.csr_array(values)), matrix_ones=ones
+        statement.replace("M)", "pmatrix_s)"),
+        pmatrix_s=(columns, sparse.csr_array(values)),
+        matrix_ones=ones,
     )
     assert thin.status == dense.status == "optimal"
     assert thin.point.to_numpy() == pytest.approx(dense.point.to_numpy(), abs=1e-8)

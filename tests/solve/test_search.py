@@ -20,7 +20,10 @@ def test_least_var_equals_the_best_choice_of_rows_to_give_up(seed):
     values, data = portfolio(seed, 10, 3)
     kept = (np.delete(values, rows, axis=0) for rows in combinations(range(10), 2))
     box = [(0, 1)] * 3 + [(None, None)]
-    best = min(linprog([0, 0, 0, 1], np.c_[-k, -np.ones(8)], np.zeros(8), [[1, 1, 1, 0]], [1], box).fun for k in kept)
+    best = min(
+        linprog([0, 0, 0, 1], np.c_[-k, -np.ones(8)], np.zeros(8), [[1, 1, 1, 0]], [1], box).fun
+        for k in kept
+    )
     result = solve(f"minimize\n var_risk(0.8, matrix_r)\n{INVESTED}", **data)
     assert (result.status, result.objective) == ("optimal", pytest.approx(best, abs=1e-9))
 
@@ -34,7 +37,9 @@ def test_a_cardinality_limit_equals_the_best_subset(call):
     for chosen in combinations(range(5), 2):
         x = cp.Variable(5, bounds=[0, np.where(np.isin(range(5), chosen), 1, 0.001)])
         model = textbook.MODELS[call](-100 * values @ x, np.full(80, 1 / 80), [])
-        best = min(best, textbook.optimum(model, [cp.sum(x) == 1])[1] / 100 ** (1 + call.startswith("pm2")))
+        best = min(
+            best, textbook.optimum(model, [cp.sum(x) == 1])[1] / 100 ** (1 + call.startswith("pm2"))
+        )
     statement = f"minimize\n {call}\nConstraint: <= 2\n cardn(0.001, matrix_ones)\n{INVESTED}"
     result = solve(statement.replace("M)", "matrix_r)"), **data)
     assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-6))
@@ -69,7 +74,10 @@ def test_unequal_probabilities_leave_var_unproved():
 
 
 def test_too_few_positions_for_the_budget_are_explained():
-    statement = f"minimize\n avg(matrix_r)\nConstraint: few, <= 2\n cardn(1e-4, matrix_ones)\n{INVESTED}Box: <= 0.4"
+    statement = (
+        "minimize\n avg(matrix_r)\nConstraint: few, <= 2\n"
+        f" cardn(1e-4, matrix_ones)\n{INVESTED}Box: <= 0.4"
+    )
     result = solve(statement, **portfolio(7, 20, 4)[1])
     assert result.status == "infeasible"
     assert "few (<= 2); budget (== 1)" in result.conflicts[0]
@@ -78,7 +86,10 @@ def test_too_few_positions_for_the_budget_are_explained():
 def test_a_var_limit_that_its_cvar_cannot_meet():
     _, data = portfolio(8, 1000, 4)
     least = solve(f"minimize\n cvar_risk(0.9, matrix_r)\n{INVESTED}", **data).objective
-    statement = f"maximize\n avg_g(matrix_r)\nConstraint: c, <= {0.7 * least}\n var_risk(0.9, matrix_r)\n{INVESTED}"
+    statement = (
+        f"maximize\n avg_g(matrix_r)\nConstraint: c, <= {0.7 * least}\n"
+        f" var_risk(0.9, matrix_r)\n{INVESTED}"
+    )
     result = solve(statement + "Solver: stages = 1", **data)
     assert result.status in ("feasible", "optimal")
     assert result.constraints["c"].slack <= 1e-9

@@ -16,7 +16,12 @@ LEAST_CVAR = f"minimize\n cvar_risk(0.9, matrix_r)\n{INVESTED}"
 
 def test_ten_weights_just_over_a_tenth_are_infeasible():
     result = solve(LEAST_CVAR + "Box: >= 0.100001", **DATA)
-    assert (result.status, result.objective, result.point, result.functions) == ("infeasible", None, None, {})
+    assert (result.status, result.objective, result.point, result.functions) == (
+        "infeasible",
+        None,
+        None,
+        {},
+    )
     assert "1e-05 over 1" in result.conflicts[1]
 
 
@@ -25,7 +30,10 @@ def test_ten_weights_of_exactly_a_tenth_are_feasible():
 
 
 def test_a_conflict_names_only_what_takes_part():
-    statement = f"minimize\n cvar_risk(0.9, matrix_r)\nConstraint: worst, <= 5\n max_risk(matrix_r)\n{INVESTED}"
+    statement = (
+        "minimize\n cvar_risk(0.9, matrix_r)\n"
+        f"Constraint: worst, <= 5\n max_risk(matrix_r)\n{INVESTED}"
+    )
     text = "\n".join(solve(statement + "Box: <= 0.08", **DATA).conflicts)
     assert f"budget (== 1); the upper bounds of {', '.join(names(10))}\n" in text
     assert "0.2 short of 1" in text
@@ -34,15 +42,25 @@ def test_a_conflict_names_only_what_takes_part():
 
 def test_a_risk_limit_out_of_reach_says_how_far():
     least = solve(LEAST_CVAR.replace("Box: >= 0", ""), **DATA).objective
-    statement = f"maximize\n avg_g(matrix_r)\nConstraint: tail, <= 0.001\n cvar_risk(0.9, matrix_r)\n{INVESTED}"
+    statement = (
+        "maximize\n avg_g(matrix_r)\nConstraint: tail, <= 0.001\n"
+        f" cvar_risk(0.9, matrix_r)\n{INVESTED}"
+    )
     conflicts = solve(statement, **DATA).conflicts
     assert conflicts[0].endswith("tail (<= 0.001); budget (== 1)")
     assert f"{least - 0.001:.6g} over 0.001" in conflicts[1]
 
 
 def test_a_conflict_names_rows_and_integer_types():
-    rows = {"matrix_a": matrix([[1, 0], [2, 0], [0, 1]]), "vector_b": [9, 1, 5], "vector_c": [0, 1, 0]}
-    statement = "minimize\n variable(x2)\nConstraint: c, >= vector_c, <= vector_b\n linearmulti(matrix_a)\nBox: types = 2"
+    rows = {
+        "matrix_a": matrix([[1, 0], [2, 0], [0, 1]]),
+        "vector_b": [9, 1, 5],
+        "vector_c": [0, 1, 0],
+    }
+    statement = (
+        "minimize\n variable(x2)\nConstraint: c, >= vector_c, <= vector_b\n"
+        " linearmulti(matrix_a)\nBox: types = 2"
+    )
     conflicts = solve(statement, **rows).conflicts
     assert conflicts[0].endswith("row 2 of c; the integer type of x1")
     assert "which is 1 " in conflicts[1]
@@ -50,7 +68,10 @@ def test_a_conflict_names_rows_and_integer_types():
 
 @pytest.mark.parametrize("box", ["", ", types = 2"])
 def test_an_unbounded_problem_names_the_variables_that_run_away(box):
-    statement = "maximize\n variable(up) - variable(down) + variable(held)\nConstraint: <= 1\n variable(held)\n"
+    statement = (
+        "maximize\n variable(up) - variable(down) + variable(held)\n"
+        "Constraint: <= 1\n variable(held)\n"
+    )
     result = solve(f"{statement}Constraint: >= 0\n variable(idle)\nBox: >= -Infinity{box}")
     assert (result.status, result.point) == ("unbounded", None)
     assert result.conflicts == ("the objective improves without end as up rises and down falls",)
@@ -65,7 +86,9 @@ def test_an_arbitrage_among_many_scenarios_is_unbounded():
 
 
 def test_separable_labels_have_no_optimum():
-    result = solve("maximize\n logexp_sum(matrix_d)", matrix_d=matrix([[-2], [-1], [1], [3]], [0, 0, 1, 1]))
+    result = solve(
+        "maximize\n logexp_sum(matrix_d)", matrix_d=matrix([[-2], [-1], [1], [3]], [0, 0, 1, 1])
+    )
     assert result.status == "feasible"
     assert any("x1 rises" in note for note in result.notes)
 
@@ -77,7 +100,9 @@ def test_no_time_means_no_numbers():
 
 
 def test_a_calculated_point_that_breaks_a_constraint_keeps_its_numbers():
-    result = solve("calculate\nConstraint: c, <= 1\n variable(x)\nPoint: point_p", point_p={"x": 1.000001})
+    result = solve(
+        "calculate\nConstraint: c, <= 1\n variable(x)\nPoint: point_p", point_p={"x": 1.000001}
+    )
     assert (result.status, result.point["x"]) == ("infeasible", 1.000001)
     assert result.constraints["c"].slack == pytest.approx(1e-6)
 
@@ -91,7 +116,11 @@ def test_the_next_solver_answers_when_the_first_is_wrong(fault, monkeypatch):
         if fault == "fails":
             return Answer(Stop.FAILED, "HiGHS")
         w = answer.w.copy()
-        w[:10] = w[:10] * 0.999 if fault == "breaks a constraint" else w[:10] * 0.99 + 0.01 * w[:10].mean()
+        w[:10] = (
+            w[:10] * 0.999
+            if fault == "breaks a constraint"
+            else w[:10] * 0.99 + 0.01 * w[:10].mean()
+        )
         return replace(answer, w=w)
 
     monkeypatch.setattr(dual.SimplexOnDual, "solve", faulty)
@@ -108,7 +137,11 @@ def test_integers_with_squares_go_to_scip():
     pytest.importorskip("pyscipopt")
     result, grid = solve(WHOLE_LOTS, matrix_d=LOTS), np.mgrid[-5:6, -5:6].reshape(2, -1)
     best = ((LOTS[1][:, 2:] - LOTS[1][:, :2] @ grid) ** 2).mean(axis=0).min()
-    assert (result.status, result.solver, result.objective) == ("optimal", "SCIP", pytest.approx(best))
+    assert (result.status, result.solver, result.objective) == (
+        "optimal",
+        "SCIP",
+        pytest.approx(best),
+    )
 
 
 def test_without_scip_the_message_gives_the_install_command(monkeypatch):
@@ -121,7 +154,10 @@ def test_without_scip_the_message_gives_the_install_command(monkeypatch):
 @pytest.mark.parametrize(
     ("head", "bound"),
     [
-        ("minimize\n cvar_risk(0.9, matrix_r)\nConstraint: c, >= {}, <= 1\n avg_g(matrix_r)", 0.003),
+        (
+            "minimize\n cvar_risk(0.9, matrix_r)\nConstraint: c, >= {}, <= 1\n avg_g(matrix_r)",
+            0.003,
+        ),
         ("maximize\n avg_g(matrix_r)\nConstraint: c, <= {}\n 2 * st_dev(matrix_r)", 0.026),
         ("maximize\n avg_g(matrix_r)\nConstraint: c, >= {}\n -pm2_pen(0, matrix_r)", -6e-5),
         ("maximize\n avg_g(matrix_r)\nConstraint: c, <= {}\n bpoe(0.02, matrix_r)", 0.11),
@@ -130,7 +166,9 @@ def test_without_scip_the_message_gives_the_install_command(monkeypatch):
     ],
 )
 def test_a_dual_is_the_objectives_slope_in_the_bound(head, bound):
-    here, there = (solve(f"{head.format(b)}\n{INVESTED}", **DATA) for b in (bound, bound * (1 + 1e-6)))
+    here, there = (
+        solve(f"{head.format(b)}\n{INVESTED}", **DATA) for b in (bound, bound * (1 + 1e-6))
+    )
     slope = (there.objective - here.objective) / (bound * 1e-6)
     assert slope != pytest.approx(0)
     assert here.constraints["c"].dual == pytest.approx(slope, rel=1e-3)

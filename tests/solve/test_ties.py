@@ -14,13 +14,17 @@ import psgrun
 
 
 def test_psg_example_has_a_segment_of_optima_in_its_second_fold():
-    study = psgrun.run(Path(__file__).parents[2] / "problems/psg_example/problem_crossvalidation.txt")
+    study = psgrun.run(
+        Path(__file__).parents[2] / "problems/psg_example/problem_crossvalidation.txt"
+    )
     assert [is_tied(result) for result in study] == [False, True, False]
     assert study[1].point.to_numpy() == pytest.approx([55 / 27, 49 / 27], abs=1e-11)
 
 
 def test_a_constant_fitted_to_four_numbers():
-    result = solve("minimize\n meanabs_err(matrix_d)", matrix_d=matrix(np.ones((4, 1)), [1, 2, 3, 4]))
+    result = solve(
+        "minimize\n meanabs_err(matrix_d)", matrix_d=matrix(np.ones((4, 1)), [1, 2, 3, 4])
+    )
     assert (result.point["x1"], is_tied(result)) == (pytest.approx(2, abs=1e-12), True)
 
 
@@ -40,7 +44,9 @@ def test_identical_assets_get_equal_weights(head, rows):
     statement = f"{head}\n{INVESTED}".replace("M)", "matrix_r)")
     alone = solve(statement, matrix_r=matrix(values), matrix_ones=matrix(np.ones(3)))
     twin = int(alone.point.to_numpy().argmax())
-    both = solve(statement, matrix_r=matrix(values[:, [0, 1, 2, twin]]), matrix_ones=matrix(np.ones(4)))
+    both = solve(
+        statement, matrix_r=matrix(values[:, [0, 1, 2, twin]]), matrix_ones=matrix(np.ones(4))
+    )
     expected = np.append(alone.point, 0)
     expected[[twin, 3]] = expected[twin] / 2
     assert (is_tied(alone), is_tied(both), both.status) == (False, True, "optimal")
@@ -51,7 +57,9 @@ def test_identical_assets_get_equal_weights(head, rows):
 @pytest.mark.parametrize("box", ["", "Box: >= 0"])
 def test_the_norm_is_in_the_users_units(call, box):
     x = np.arange(1.0, 6)
-    result = solve(f"minimize\n {call}matrix_d)\n{box}", matrix_d=matrix(np.column_stack([x, 10 * x]), 101 * x))
+    result = solve(
+        f"minimize\n {call}matrix_d)\n{box}", matrix_d=matrix(np.column_stack([x, 10 * x]), 101 * x)
+    )
     assert (result.point.tolist(), is_tied(result)) == (pytest.approx([1, 10]), True)
 
 
@@ -66,7 +74,11 @@ def test_a_region_where_the_objective_is_zero(call):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
-@given(st.integers(0, 10**6), st.sampled_from([4, 8, 600]), st.sampled_from(list(textbook.PIECEWISE_LINEAR)))
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([4, 8, 600]),
+    st.sampled_from(list(textbook.PIECEWISE_LINEAR)),
+)
 def test_coarse_data_against_a_two_stage_solve(seed, rows, call):
     rng = np.random.default_rng(seed)
     values, benchmark = rng.integers(-1, 2, (rows, 3)), rng.integers(-3, 4, rows)
@@ -89,6 +101,8 @@ def test_held_out_rows_do_not_leak_through_the_shared_guess():
         changed = values.copy()
         changed[:1000, better] += 0.05
         statement = f"minimize\n cvar_risk(0.9, cutout(1, 3, matrix_r))\n{INVESTED}"
-        points.append(solve(statement, matrix_r=matrix(changed), matrix_ones=matrix(np.ones(4))).point)
+        points.append(
+            solve(statement, matrix_r=matrix(changed), matrix_ones=matrix(np.ones(4))).point
+        )
     assert points[0].to_numpy() == pytest.approx(points[1].to_numpy(), abs=1e-10)
     assert points[0]["x3"] == pytest.approx(points[0]["x4"])

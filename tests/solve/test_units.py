@@ -12,7 +12,11 @@ MIXED = np.array([1e-6, 1e9, 1, 1e-3])
 
 
 def same(result, expected, factor=1.0):
-    assert (result.status, is_tied(result)) == (expected.status, is_tied(expected)) == ("optimal", False)
+    assert (
+        (result.status, is_tied(result))
+        == (expected.status, is_tied(expected))
+        == ("optimal", False)
+    )
     assert result.point.to_numpy() * factor == pytest.approx(expected.point.to_numpy(), abs=1e-6)
 
 
@@ -20,7 +24,11 @@ def same(result, expected, factor=1.0):
 PORTFOLIOS = [
     *("minimize\n cvar_risk(0.9, M)", "minimize\n variance(M)", "minimize\n st_risk(M)"),
     *("minimize\n pm2_pen({1}, M)", "minimize\n max_dev(M)", "minimize\n cdar_dev(0.9, M)"),
-    *("minimize\n bpoe({1}, M)", "minimize\n lp_norm_stochastic(3, M)", "minimize\n cvar2_risk(0.9, M)"),
+    *(
+        "minimize\n bpoe({1}, M)",
+        "minimize\n lp_norm_stochastic(3, M)",
+        "minimize\n cvar2_risk(0.9, M)",
+    ),
     "maximize\n avg_g(M)\nConstraint: <= {1}\n 0.3 * cvar_risk(0.9, M)",
     "maximize\n avg_g(M)\nConstraint: <= {2}\n 0.4 * variance(M)",
     "maximize\n avg_g(M)\nConstraint: <= {2}\n 0.9 * pm2_dev(0, M)",
@@ -33,7 +41,9 @@ PORTFOLIOS = [
 @pytest.mark.parametrize("head", PORTFOLIOS)
 def test_all_data_in_other_units(head, factor):
     def solved(k):
-        statement = f"{head}\n{INVESTED}".format(20 / k, 0.01 * k, 1e-4 * k * k).replace("M)", "matrix_r)")
+        statement = f"{head}\n{INVESTED}".format(20 / k, 0.01 * k, 1e-4 * k * k).replace(
+            "M)", "matrix_r)"
+        )
         statement = statement.replace("== 1", f"== {k}")
         return solve(statement, matrix_r=matrix(k * RETURNS), matrix_ones=matrix(np.full(4, k)))
 
@@ -43,13 +53,18 @@ def test_all_data_in_other_units(head, factor):
 @pytest.mark.parametrize("head", PORTFOLIOS)
 def test_variables_in_mixed_units(head):
     statement = f"{head}\n{INVESTED}".format(20, 0.01, 1e-4).replace("M)", "matrix_r)")
-    plain, mixed = (solve(statement, matrix_r=matrix(RETURNS * k), matrix_ones=matrix(k)) for k in (np.ones(4), MIXED))
+    plain, mixed = (
+        solve(statement, matrix_r=matrix(RETURNS * k), matrix_ones=matrix(k))
+        for k in (np.ones(4), MIXED)
+    )
     same(mixed, plain, MIXED)
 
 
 @pytest.mark.parametrize("box", ["", "Box: >= -1e19, <= 1e19"])
 @pytest.mark.parametrize("target_unit", [1e-9, 1, 1e10])
-@pytest.mark.parametrize("call", ["meanabs_err(", "kb_err(0.3, ", "meansquare_err(", "lp_norm_stochastic(1.5, "])
+@pytest.mark.parametrize(
+    "call", ["meanabs_err(", "kb_err(0.3, ", "meansquare_err(", "lp_norm_stochastic(1.5, "]
+)
 def test_regression_in_mixed_units(call, target_unit, box):
     statement = f"minimize\n {call}matrix_d)\n{box}"
     mixed = solve(statement, matrix_d=matrix(FACTORS * MIXED, TARGET * target_unit))
@@ -58,7 +73,10 @@ def test_regression_in_mixed_units(call, target_unit, box):
 
 def test_logistic_regression_in_mixed_units():
     labels = 1.0 * (TARGET > 1)
-    plain, mixed = (solve("maximize\n logexp_sum(matrix_d)", matrix_d=matrix(FACTORS * k, labels)) for k in (1, MIXED))
+    plain, mixed = (
+        solve("maximize\n logexp_sum(matrix_d)", matrix_d=matrix(FACTORS * k, labels))
+        for k in (1, MIXED)
+    )
     same(mixed, plain, MIXED)
 
 
@@ -67,13 +85,25 @@ def test_assets_of_very_different_risk_under_one_budget(call):
     """Nearly all goes to the two small assets, which must still be weighed against each other."""
     sizes, statement = np.array([1e-6, 1e-6, 1e9, 1e9]), f"minimize\n {call}matrix_r)\n{INVESTED}"
     mixed = solve(statement, matrix_r=matrix(RETURNS * sizes), matrix_ones=matrix(np.ones(4)))
-    same(mixed, solve(statement, matrix_r=matrix(RETURNS), matrix_ones=matrix([1, 1, 0, 0])), sizes / 1e-6)
+    same(
+        mixed,
+        solve(statement, matrix_r=matrix(RETURNS), matrix_ones=matrix([1, 1, 0, 0])),
+        sizes / 1e-6,
+    )
 
 
 def test_duals_come_back_in_the_users_units():
     def solved(limit):
-        statement = f"maximize\n avg_g(matrix_r)\nConstraint: tail, <= {limit}\n cvar_risk(0.9, matrix_big)\n"
-        return solve(statement + INVESTED, matrix_r=matrix(RETURNS * 1e-7), matrix_big=matrix(RETURNS * 1e8), matrix_ones=matrix(np.ones(4)))
+        statement = (
+            f"maximize\n avg_g(matrix_r)\nConstraint: tail, <= {limit}\n"
+            " cvar_risk(0.9, matrix_big)\n"
+        )
+        return solve(
+            statement + INVESTED,
+            matrix_r=matrix(RETURNS * 1e-7),
+            matrix_big=matrix(RETURNS * 1e8),
+            matrix_ones=matrix(np.ones(4)),
+        )
 
     slope = (solved(3e6 + 1).objective - solved(3e6).objective) / 1
     assert slope > 0
@@ -84,7 +114,14 @@ def test_duals_come_back_in_the_users_units():
 def test_probabilities_of_very_different_sizes(call):
     p = np.exp(np.random.default_rng(0).uniform(np.log(1e-13), np.log(1e-2), 700))
     p[0] = 0.3
-    statement, ones, likely = f"minimize\n {call}matrix_r)\n{INVESTED}", matrix(np.ones(4)), p > 1e-11
+    statement, ones, likely = (
+        f"minimize\n {call}matrix_r)\n{INVESTED}",
+        matrix(np.ones(4)),
+        p > 1e-11,
+    )
     result = solve(statement, matrix_r=matrix(RETURNS, None, p), matrix_ones=ones)
-    same(result, solve(statement, matrix_r=matrix(RETURNS[likely], None, p[likely]), matrix_ones=ones))
+    same(
+        result,
+        solve(statement, matrix_r=matrix(RETURNS[likely], None, p[likely]), matrix_ones=ones),
+    )
     assert list(result.point.index) == names(4)

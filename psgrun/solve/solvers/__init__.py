@@ -11,7 +11,6 @@ from psgrun.solve.solvers.dual import SimplexOnDual
 from psgrun.solve.solvers.highs import BranchAndCut, Simplex
 from psgrun.solve.solvers.sifting import Sifting
 
-
 _FEWEST_SIFTED_ENTRIES = 10_000
 
 
@@ -23,7 +22,8 @@ def continuous_solvers(form: Form, sides: Any = None) -> list[Callable[[], Solve
     if not form.is_linear:
         return conic
     rows, columns = form.matrix.shape
-    if form.excess.sum() > 10 or (rows > 2 * columns and columns <= 2000):
+    is_band = form.excess.sum() > 10 or (sides is not None and rows > columns / 2)
+    if is_band or (rows > 2 * columns and columns <= 2000):
         return [SimplexOnDual, *conic]
     return [lambda: Simplex(presolve=rows > 200 and form.matrix.nnz < 8 * rows), *conic]
 

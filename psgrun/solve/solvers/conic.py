@@ -59,7 +59,7 @@ class _Standard:
         ):
             return Answer(Stop.FAILED if stop is Stop.SOLVED else stop, solver)
         rows, count = self.form.matrix.shape
-        duals = np.bincount(self.sources, self.signs * np.array(z), rows + count)
+        duals: Any = np.bincount(self.sources, self.signs * np.array(z), rows + count)
         parts = duals[:rows], duals[rows : rows + count]
         if stop is Stop.INFEASIBLE:  # the duals are then a certificate
             return Answer(stop, solver, row_duals=parts[0], column_duals=parts[1])

@@ -2,6 +2,7 @@
 
 There a row is a column, and the basis has a row per variable. An excess column needs none: it
 only bounds its row's dual, and the simplex method moves many such bounded columns in one step.
+Variables are counted from their guess, which is then the first vertex.
 """
 
 from typing import Any
@@ -33,10 +34,10 @@ class SimplexOnDual:
         if stop is not Stop.SOLVED:
             return Answer(Stop.UNBOUNDED if stop is Stop.INFEASIBLE else stop, NAME)
         found, paid = self.highs.getSolution(), self.payers >= 0
-        w = np.append(found.row_dual, 0.0)[self.places]
+        w = form.start + np.append(found.row_dual, 0.0)[self.places]
         np.maximum.at(w, self.payers[paid], (form.matrix @ w - form.row_upper)[paid])
         duals: Any = np.bincount(self.owners + 1, found.col_value, len(paid) + 1)[1:]
-        bound = form.offset - self.highs.getObjectiveValue()
+        bound = form.offset + form.cost @ form.start - self.highs.getObjectiveValue()
         return Answer(stop, NAME, w, bound, duals, -form.cost - duals @ form.matrix, is_vertex=True)
 
     def _add_variables(self, form: Form) -> None:
@@ -46,7 +47,8 @@ class SimplexOnDual:
         if not len(new):
             return
         self.places[new] = self.highs.getNumRow() + np.arange(len(new))
-        lower, upper, right = form.lower[new], form.upper[new], -form.cost[new]
+        lower, upper = (bound[new] - form.start[new] for bound in (form.lower, form.upper))
+        right = -form.cost[new]
         # A bound of 0 is the dual row's own slack. Others are columns with one entry.
         sides = np.where(upper == 0, -np.inf, right), np.where(lower == 0, np.inf, right)
         self.highs.addRows(len(new), *sides, *NO_ENTRIES)
@@ -60,7 +62,8 @@ class SimplexOnDual:
         rows = np.arange(len(self.payers), len(form.row_lower))
         if not len(rows):
             return
-        matrix, lower, upper = form.matrix, form.row_lower[rows], form.row_upper[rows]
+        matrix, shift = form.matrix, (form.matrix @ form.start)[rows]
+        lower, upper = form.row_lower[rows] - shift, form.row_upper[rows] - shift
         starts = matrix.indptr[rows[0] :] - matrix.indptr[rows[0]]
         columns, values = (part[matrix.indptr[rows[0]] :] for part in (matrix.indices, matrix.data))
         filled = starts[1:] > starts[:-1]

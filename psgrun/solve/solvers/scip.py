@@ -84,8 +84,8 @@ def _build(scip: Any, model: Any, form: Form) -> list[Any]:
             model.addCons(scip.ExprCons(total, _finite(lower), _finite(upper)))
     if form.hessian is not None:
         square = form.hessian.tocoo()
-        entries = zip(square.data.tolist(), *square.coords, strict=True)
-        total = scip.quicksum(_ENLARGED * h / 2 * columns[i] * columns[j] for h, i, j in entries)
+        terms = zip(square.data.tolist(), square.row, square.col, strict=True)
+        total = scip.quicksum(_ENLARGED * h / 2 * columns[i] * columns[j] for h, i, j in terms)
         model.addCons(total <= model.addVar(lb=0, obj=1 / _ENLARGED))
     for cone in form.cones:
         head, *rest = (columns[place] for place in cone.columns)

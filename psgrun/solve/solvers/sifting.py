@@ -31,7 +31,7 @@ class Sifting:
             duals[sides == 0] = answer.column_duals
             # Those whose duals nearly ask come along, which saves further rounds.
             pull = np.where(self.sides != 0, -self.sides * duals[: len(self.sides)], -np.inf)
-            wanted = np.count_nonzero(pull > 1e-9 * np.abs(duals).max())
+            wanted = int((pull > 1e-9 * np.abs(duals).max()).sum())
             if not wanted:
                 return replace(answer, w=w, column_duals=duals)
             self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 30]] = 0
@@ -47,6 +47,7 @@ def _without(form: Form, kept: Flags, w: Any) -> Form:
         upper=form.upper[kept],
         integer=form.integer[kept],
         excess=form.excess[kept],
+        start=form.start[kept],
         matrix=form.matrix[:, kept],
         row_lower=form.row_lower - shift,
         row_upper=form.row_upper - shift,
