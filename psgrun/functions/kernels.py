@@ -9,9 +9,7 @@ import numpy as np
 
 from psgrun.arrays import Floats
 
-# Below this gain a logarithm or power goes on as its Taylor parabola, so that Newton's method
-# can start outside the domain. A point that ends there fails the recheck.
-_LEAST_GAIN = 1e-6
+_LEAST_GAIN = 1e-12
 
 
 class Expansion(NamedTuple):
@@ -28,6 +26,8 @@ class Kernel:
     expand: Callable[[Floats, Floats], Expansion]  # of losses and probabilities
     cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
     flat_below_zero: bool = False
+    # For one that stands in for a function with a domain: a truer one, if these losses need it.
+    sharpened: Callable[[Floats, Floats], "Kernel | None"] = lambda z, p: None
     floor: float = -np.inf  # a least value, where it has a corner that Newton steps must stop at
 
 
@@ -84,12 +84,21 @@ def norm(q: float) -> Kernel:
     )
 
 
-def disutility(r: float) -> Kernel:
-    """-r E g^r of the gain g = -z, for r < 1; for r = 0, -E ln g."""
-    slope = r * r or 1.0
+def disutility(r: float, least: float = 0.0) -> Kernel:
+    """-r E g^r of the gain g = -z, for r < 1; for r = 0, -E ln g.
+
+    Below the least gain it goes on as its Taylor parabola, which underestimates it, so that
+    Newton's method can start outside the domain.
+    """
+    slope, shrinking = r * r or 1.0, 0.1 ** (1 / (1 - min(r, 0)))
+    least = least or shrinking
+
+    def sharpened(z: Floats, p: Floats) -> Kernel | None:
+        needed = least > _LEAST_GAIN and z[p > 0].max() > -least
+        return disutility(r, least * shrinking) if needed else None
 
     def expand(z: Floats, p: Floats) -> Expansion:
-        gain = np.maximum(-z, _LEAST_GAIN ** (1 / max(1, -r / 2)))
+        gain = np.maximum(-z, least)
         beyond = z + gain
         first = slope * gain ** (r - 1)
         second = (1 - r) * first / gain
@@ -101,4 +110,4 @@ def disutility(r: float) -> Kernel:
         gains, p = -z[p > 0], p[p > 0]
         return -r * (p @ cp.power(gains, r, approx=False)) if r else -(p @ cp.log(gains))
 
-    return Kernel(expand, cone)
+    return Kernel(expand, cone, sharpened=sharpened)

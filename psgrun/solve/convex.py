@@ -1,12 +1,12 @@
 """The optimum of a convex task: scale, screen and solve; then settle ties and recheck."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from psgrun.arrays import Floats
+from psgrun.functions.location import At
 from psgrun.result import Status
 from psgrun.solve import recheck, ties
 from psgrun.solve.call_model import Approach
@@ -19,7 +19,14 @@ from psgrun.solve.scaling import scale_for
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
 
-_MOST_RESCALINGS = 3
+# Changes to the approach, and how many of the suitable solvers to pass over.
+_ATTEMPTS: list[tuple[dict[str, Any], int]] = [
+    ({}, 0),
+    ({"far_bounds": True, "cones_only": True}, 0),
+    ({}, 1),
+    ({}, 2),
+]
+_MOST_PASSES = 4
 _OFF_SCALE = 1e4
 TIME_NOTE = "the time limit ended the search"
 
@@ -28,36 +35,47 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
     """Integer variables are allowed."""
     approach = Approach(scale_for(task, task.sizes), first_guess(task))
     best = Outcome(Status.FAILED, notes=("no solver gave a usable point",))
-    for changes, skipped_solvers in _attempts():
+    for changes, skipped_solvers in _ATTEMPTS:
         approach = replace(approach, **changes)
-        for rescalings_left in range(_MOST_RESCALINGS, -1, -1):
+        for passes_left in range(_MOST_PASSES - 1, -1, -1):
             relaxation = Relaxation(task, approach)
             run = descend_with_integers if task.integer.any() else descend
             descent = run(relaxation, skipped_solvers)
             outcome = _judge(relaxation, descent)
             if descent.stop is Stop.LIMIT or descent.note:
                 return replace(_better(task, outcome, best), is_final=True)
-            better_sizes = _better_sizes(relaxation, descent) if rescalings_left else None
-            if better_sizes is None:
+            adjusted = _adjusted(relaxation, descent, outcome) if passes_left else None
+            if adjusted is None:
                 break
-            best = _better(
-                task, best, replace(outcome, status=Status.FEASIBLE, bound=None), outcome
-            )
-            x = relaxation.point(descent.answer.w)
-            guess = approach.guess if approach.guess.roughness == np.inf else Guess(x, 1.0)
-            approach = replace(approach, scale=scale_for(task, better_sizes), guess=guess)
+            if outcome.status.succeeded:  # in the wrong scale, its proof is worth nothing
+                best = _better(
+                    task, best, Outcome(Status.FEASIBLE, outcome.at, solver=outcome.solver)
+                )
+            approach = adjusted
         if outcome.status is Status.OPTIMAL and settle_ties and not task.integer.any():
             return _settled(relaxation, descent, outcome)
         if outcome.status is Status.UNBOUNDED:
             return replace(outcome, runaway=_steepest_ray(relaxation, descent))
-        if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE):
-            return outcome
-        if outcome.status is Status.FEASIBLE and outcome.runaway is not None:
+        if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE) or outcome.runaway is not None:
             return outcome
         if relaxation.sums and not best.status.succeeded and _cannot_hold(task, approach):
             return Outcome(Status.INFEASIBLE, solver=outcome.solver)
-        best = _better(task, best, outcome)
+        best = _better(task, outcome, best) if outcome.status.succeeded else best
     return best
+
+
+def _adjusted(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Approach | None:
+    """An approach from the solution, if its scale was wrong or it is not accurate enough."""
+    task, approach = relaxation.task, relaxation.approach
+    if descent.stop is not Stop.SOLVED or descent.runaway is not None or descent.answer.w is None:
+        return None
+    at = outcome.at or task.at(relaxation.point(descent.answer.w))
+    guess = Guess(at.x, 1.0 if approach.guess.roughness < np.inf else 100.0)
+    if _is_off_scale(relaxation, at):
+        sizes = np.maximum(np.abs(at.x), 1e-12 * approach.scale.sizes)
+        return replace(approach, scale=scale_for(task, sizes), guess=guess)
+    is_short = outcome.status is Status.FEASIBLE and descent.answer.is_vertex
+    return replace(approach, guess=guess) if is_short and not task.integer.any() else None
 
 
 def _cannot_hold(task: Task, approach: Approach) -> bool:
@@ -68,14 +86,6 @@ def _cannot_hold(task: Task, approach: Approach) -> bool:
     found = descend(relaxation)
     excess = found.answer.bound / (ELASTIC_COST * relaxation.weight)
     return found.stop is Stop.INFEASIBLE or (found.stop is Stop.SOLVED and excess > 1e-8)
-
-
-def _attempts() -> Iterator[tuple[dict[str, Any], int]]:
-    """Changes to the approach, and how many of the suitable solvers to pass over."""
-    yield {}, 0
-    yield {"far_bounds": True, "cones_only": True}, 0
-    yield {}, 1
-    yield {}, 2
 
 
 def _judge(relaxation: Relaxation, descent: Descent) -> Outcome:
@@ -97,8 +107,13 @@ def _judge(relaxation: Relaxation, descent: Descent) -> Outcome:
     if at is None:
         return nothing
     found = replace(nothing, status=Status.FEASIBLE, at=at)
-    bound, noise = answer.bound * relaxation.unit, 1e-10 * relaxation.unit * relaxation.weight
-    proved = descent.stop is Stop.SOLVED and recheck.meets(task, at, bound, noise)
+    # Only an objective near 0 needs this allowance for the solver's absolute tolerance.
+    is_sharp = (answer.is_vertex or answer.is_polished) and not task.integer.any()
+    noise = (1e-12 if is_sharp else 1e-9) * relaxation.unit * relaxation.weight
+    bound = answer.bound * relaxation.unit
+    proved = descent.stop is Stop.SOLVED and (
+        descent.runaway is not None or recheck.meets(task, at, bound, noise)
+    )
     # A Newton model is no relaxation, so its optimum shows convergence but bounds nothing.
     is_bound = np.isfinite(bound) and (task.integer.any() or not relaxation.sums)
     if is_bound and (proved or bound < recheck.total(task.objective, at)):
@@ -125,12 +140,8 @@ def _is_open(task: Task, direction: Floats) -> bool:
     return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
 
 
-def _better_sizes(relaxation: Relaxation, descent: Descent) -> Floats | None:
-    """The variables' sizes at the solution, if the scale was far from fitting them."""
-    task, w = relaxation.task, descent.answer.w
-    if w is None or descent.stop is not Stop.SOLVED or descent.runaway is not None:
-        return None
-    at = task.at(relaxation.point(w))
+def _is_off_scale(relaxation: Relaxation, at: At) -> bool:
+    task = relaxation.task
     ratios = [recheck.magnitude(task.objective, at) / (relaxation.unit * relaxation.weight)]
     for constraint in task.constraints:
         if not constraint.is_per_row:
@@ -138,20 +149,18 @@ def _better_sizes(relaxation: Relaxation, descent: Descent) -> Floats | None:
             size = max(recheck.magnitude(constraint.terms, at), bound)
             ratios.append(min(size / relaxation.units[constraint.name], 1.0))
     largest = np.abs(at.x / relaxation.steps)[~task.integer].max(initial=0)
-    if largest < _OFF_SCALE and all(r == 0 or 1 / _OFF_SCALE < r < _OFF_SCALE for r in ratios):
-        return None
-    return np.maximum(np.abs(at.x), 1e-12 * relaxation.approach.scale.sizes)
+    return largest > _OFF_SCALE or any(r and not 1 / _OFF_SCALE < r < _OFF_SCALE for r in ratios)
 
 
-def _better(task: Task, first: Outcome, second: Outcome, judged: Outcome | None = None) -> Outcome:
-    """The better of two outcomes; the second counts only if it, or `judged`, has a good point."""
-    if not (judged or second).status.succeeded:
+def _better(task: Task, first: Outcome, second: Outcome) -> Outcome:
+    """The outcome with the better point, or else the first. The first one's notes stay."""
+    if not second.status.succeeded or second.at is None:
         return first
-    if not first.status.succeeded:
-        return replace(second, notes=first.notes if first.notes == (TIME_NOTE,) else second.notes)
-    assert first.at is not None and second.at is not None
-    values = [recheck.total(task.objective, at) for at in (first.at, second.at)]
-    return first if values[0] <= values[1] else second
+    if first.status.succeeded and first.at is not None:
+        values = [recheck.total(task.objective, at) for at in (first.at, second.at)]
+        if values[0] <= values[1]:
+            return first
+    return replace(second, notes=first.notes if first.notes == (TIME_NOTE,) else second.notes)
 
 
 def _settled(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Outcome:

@@ -35,9 +35,10 @@ class Frame:
     def x(self, w: Floats) -> Floats:
         return w[self.columns] * self.steps
 
-    def rounding(self, w: Floats) -> float:
-        """How far a left-out loss may rise above the model, in the user's units."""
-        return WRONG * self.size * max(1.0, np.abs(w[self.columns]).max(initial=0))
+    def rounding(self, w: Floats, spread: float) -> float:
+        """How far a left-out loss may rise above the model, where losses spread so widely."""
+        size = self.size * max(1.0, np.abs(w[self.columns]).max(initial=0))
+        return min(max(1e-9 * spread, 1e-14 * size), WRONG * size)
 
     def scaled(self, rows: Rows) -> Linear:
         return Linear(

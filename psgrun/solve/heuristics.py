@@ -48,7 +48,10 @@ class Heuristic:
         self.solves = 0
 
     def run(self) -> None:
-        trial = self.solve(Plan(), first_guess(self.task, Plan()))
+        if self.task.start is not None:
+            trial = self.settle(self.task.start)
+        else:
+            trial = self.solve(Plan(), first_guess(self.task, Plan()))
         if trial and self.has_tails:
             trial = self._shrink_tails(trial, {}, 0.0, 0.5)
         if trial and self.switches:

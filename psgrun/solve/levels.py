@@ -17,6 +17,7 @@ from psgrun.solve.task import Outcome, Task
 
 Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
 _MOST_ROUNDS = 60
+_MOST_SEARCHES = 2  # full ones that end without a proof
 
 
 def _lone(terms: tuple[Term, ...]) -> Term | None:
@@ -74,25 +75,30 @@ def solve_with_levels(task: Task, solve: Solve, settle_ties: bool = True) -> Out
 
 def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     call = term.call
+    best: Outcome | None = None
 
-    def at_level(level: float, settle: bool) -> Outcome:
-        return solve(replace(task, objective=(Term(1.0, _stand_in(call, level)[0]),)), settle)
+    def at_level(level: float, settle: bool, stages: int = task.stages) -> Outcome:
+        objective = (Term(1.0, _stand_in(call, level)[0]),)
+        start = best.x if best and best.status.succeeded else None
+        return solve(replace(task, objective=objective, stages=stages, start=start), settle)
 
     if call.function.curvature is Curvature.CONCAVE:  # one stand-in serves every level
         found = at_level(-1.0, settle_ties)
         return _finished(found, term, found.at.value(call) if found.at else 0.0)
-    level, best, lowest = 0.5, None, math.inf
+    level, lowest, searches = 0.5, math.inf, 0
+    quick = any(each.function.discrete for each in task.calls)  # until quick passes gain no more
     for _ in range(_MOST_ROUNDS):
-        found = at_level(level, False)
+        found = at_level(level, False, 0 if quick else task.stages)
         if found.at is None:
             return replace(best, status=Status.FEASIBLE, bound=None) if best else found
-        value = found.at.value(call)
-        if value < lowest:
+        if (value := found.at.value(call)) < lowest:
             best, lowest = found, value
         next_level = min(lowest, call.function.highest_bound)
-        if lowest == 0 or abs(next_level - level) <= 1e-10 * level:
+        settled = abs(next_level - level) <= (1e-3 if quick else 1e-10) * level
+        searches += not quick and found.status is Status.FEASIBLE
+        if lowest == 0 or (settled and not quick) or searches >= _MOST_SEARCHES:
             break
-        level = next_level
+        level, quick = next_level, quick and not settled
     assert best is not None
     if lowest > call.function.highest_bound:
         note = f"{call.name} stays above {call.function.highest_bound:g}, where it is not convex"

@@ -10,6 +10,7 @@ from psgrun.solve.program import Linear, Square
 from psgrun.solve.tangents import SmoothSum
 
 _MOST_STEPS = 150
+_MOST_IDLE_STEPS = 3
 _LARGEST_MULTIPLIER = 1e6  # beyond it, a constraint most likely cannot hold
 _SHORTEST_SHARE = 1e-12
 
@@ -56,7 +57,7 @@ class Newton:
         self.sums = sums
         self.weight = weight  # of the objective in the program
         self.keep_tangents = keep_tangents
-        self.steps = 0
+        self.steps = self.idle_steps = 0
         self.decrement = np.inf
         self.drift: list[Linear] = []  # the last step, if it was long though it gained nothing
 
@@ -87,15 +88,23 @@ class Newton:
         above = (
             new.value - w[m.part.column] for m, new in zip(moves, trial.expansions, strict=True)
         )
-        if max(above) <= (1e-5 if rough else 1e-10) and (
-            decrement < (1e-5 if rough else 1e-16) or stalled
-        ):
-            if bend > 0 and max(np.abs(m.end - m.part.z).max() for m in moves) > 0.5:
-                self.drift = [Linear(m.part.frame.columns, m.step) for m in moves]
-            for move in moves:
-                move.part.z = move.end
+        # Long steps that gain nothing, time after time, head for an optimum at infinity.
+        stride = max(np.abs(move.end - move.part.z).max() for move in moves)
+        self.idle_steps = (self.idle_steps + 1) * (bend > 0 and decrement < 1e-8 and stride > 0.5)
+        if self.idle_steps >= _MOST_IDLE_STEPS:
+            self.drift = [Linear(move.part.frame.columns, move.step) for move in moves]
             return False
-        trial = _shortened(moves, trial, bend, noise)
+        arrived = (decrement < (1e-5 if rough else 1e-16) or stalled) and (
+            rough or not self.idle_steps
+        )
+        if arrived and max(above) <= (1e-5 if rough else 1e-10):
+            if not sum(move.part.sharpen(move.end) for move in moves):
+                for move in moves:
+                    move.part.z = move.end
+                return False
+            trial, self.decrement = _Trial.of(moves, 1.0), np.inf
+        else:
+            trial = _shortened(moves, trial, bend, noise)
         for move, new in zip(moves, trial.expansions, strict=True):
             part = move.part
             part.move(part.centre + trial.share * move.step, move.losses(trial.share), new)

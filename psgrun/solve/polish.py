@@ -149,6 +149,7 @@ class _State:
         return replace(
             self.given,
             stop=Stop.SOLVED,
+            is_polished=True,
             w=self.w,
             bound=form.value(self.w),
             row_duals=row_duals,

@@ -86,6 +86,9 @@ def _solved(task: Task) -> Outcome:
     again = optimize(replace(task, sizes=np.where(sizes > 0, sizes, 1e-6 * sizes.max() or 1)))
     if again.status.succeeded or again.status is Status.UNBOUNDED:
         return again
+    if not recheck.is_feasible(task, task.at(alone.x)):
+        note = "no point was found that meets the constraints and gives the objective a value"
+        return Outcome(Status.FAILED, notes=(note,))
     note = "no solver could improve on this point, which only satisfies the constraints"
     return Outcome(Status.FEASIBLE, alone.at, notes=(note,), solver=alone.solver)
 

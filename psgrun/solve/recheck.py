@@ -70,5 +70,5 @@ def is_feasible(task: Task, at: At) -> bool:
 def meets(task: Task, at: At, bound: float, noise: float = 0.0) -> bool:
     """Whether the objective at the point is as low as a bound on it, but for rounding."""
     value = total(task.objective, at)
-    allowed = TOLERANCE * max(abs(value), 0.01 * magnitude(task.objective, at))
+    allowed = max(TOLERANCE * abs(value), 1e-12 * magnitude(task.objective, at))
     return bool(abs(value - bound) <= max(allowed, noise))

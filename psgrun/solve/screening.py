@@ -120,7 +120,7 @@ class Hinges:
             gap = (np.maximum(y - kink, 0) if self.threshold else y) - held
             index = np.flatnonzero((gap > 0) & (self.p > 0))
             gap = gap[index]
-        wrong = gap > self.frame.rounding(w)
+        wrong = gap > self.frame.rounding(w, np.abs(y[:: len(y) // 64 + 1] - kink).mean())
         index, gap = index[wrong], gap[wrong]
         if len(index) <= (len(self.index) // 20 if rough else 0):
             return False
@@ -219,7 +219,7 @@ class Maximum:
         held = max(
             self.pieces.at(base, self.index, self.piece).max(), w[self.column] * self.frame.size
         )
-        wrong = self.counts & (y > held + self.frame.rounding(w))
+        wrong = self.counts & (y > held + self.frame.rounding(w, abs(held)))
         if not wrong.any():
             return False
         count = max(len(self.frame.columns) + 20, len(self.index) // 4)

@@ -38,6 +38,8 @@ def search(task: Task) -> Outcome:
     heuristic.run()
     if far := heuristic.unbounded:
         return Outcome(Status.UNBOUNDED, task.at(far.x), runaway=far.descent.runaway)
+    if not task.stages and heuristic.best and not heuristic.best.score[0]:
+        return _outcome(task, heuristic, None, ())
     try:
         relaxation, descent, notes = _prove(task, heuristic)
     except OpenRangeError as error:

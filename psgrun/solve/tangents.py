@@ -104,6 +104,12 @@ class SmoothSum:
         )
         self.rows.append(_bound_by(self.frame, self.column, tangent))
 
+    def sharpen(self, z: Floats) -> bool:
+        """Go over to a truer kernel, if these losses need one."""
+        kernel = self.kernel.sharpened(z, self.p)
+        self.kernel = kernel or self.kernel
+        return kernel is not None
+
     def forget_old_tangents(self) -> None:
         self.frame.program.release(self.rows[:-1])
         del self.rows[:-1]
@@ -138,8 +144,9 @@ class SmoothSum:
         z = self.losses(place)
         if self.frozen:
             return self._keep_flat(z)
+        is_known = not self.sharpen(z) and np.array_equal(place, self.centre)
         expansion = self.kernel.expand(z, self.p)
-        if expansion.value <= w[self.column] + 1e-9 or np.array_equal(place, self.centre):
+        if is_known or expansion.value <= w[self.column] + 1e-9:
             return False
         self.move(place, z, expansion)
         return True

@@ -24,7 +24,8 @@ class Task:
     upper: Floats
     integer: Flags
     deadline: float = math.inf  # on the clock of time.monotonic
-    stages: int = 6
+    stages: int = 6  # with 0, a search is one quick pass and attempts no proof
+    start: Floats | None = None  # a good point, for a search to begin with
     sizes: Floats | None = None  # of the variables, where the data suggest wrong ones
     hidden: int = 0  # so many last variables are not the user's
 

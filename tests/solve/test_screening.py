@@ -116,3 +116,16 @@ def test_a_sparse_matrix_gives_the_dense_answer(call):
     )
     assert thin.status == dense.status == "optimal"
     assert thin.point.to_numpy() == pytest.approx(dense.point.to_numpy(), abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (371, "periodic", True, ["cvar_risk(0.8, abs(M))", "max_dev(abs(M))"], 0, "budget", 300),
+        (270, "sorted", False, ["cvar_risk(0.9, M)", "lp_norm_stochastic(3, M)"], 1, "long", 300),
+        (593, "sorted", True, ["pm2_dev(0, M)"], 1, "budget", 2000),
+    ],
+    ids=["a hinge over several pieces", "a norm from its corner", "a smooth limit out of reach"],
+)
+def test_hard_starts(case):
+    compare(*case)

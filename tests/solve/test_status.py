@@ -172,3 +172,13 @@ def test_a_dual_is_the_objectives_slope_in_the_bound(head, bound):
     slope = (there.objective - here.objective) / (bound * 1e-6)
     assert slope != pytest.approx(0)
     assert here.constraints["c"].dual == pytest.approx(slope, rel=1e-3)
+
+
+@pytest.mark.parametrize("power", [-3, -0.5, 0.5])
+def test_a_limit_on_a_utility_whose_domain_excludes_zero(power):
+    data = {**DATA, "matrix_g": matrix(1 + 3 * RETURNS)}
+    limit = power * np.mean((1 + 3 * RETURNS.mean(axis=1)) ** power)
+    head = f"minimize\n variable(x1)\nConstraint: c, >= {limit}\n pow_eut({power}, matrix_g)\n"
+    result = solve(head + INVESTED, **data)
+    assert (result.status, result.objective) == ("optimal", 0)
+    assert result.constraints["c"].slack <= 1e-9

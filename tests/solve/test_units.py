@@ -125,3 +125,13 @@ def test_probabilities_of_very_different_sizes(call):
         solve(statement, matrix_r=matrix(RETURNS[likely], None, p[likely]), matrix_ones=ones),
     )
     assert list(result.point.index) == names(4)
+
+
+@pytest.mark.parametrize("rows", [300, 700])
+def test_errors_that_are_tiny_beside_the_data(rows):
+    noise, factors = 1e-2 * TARGET[:rows], FACTORS[:rows, :2]
+    statement = "minimize\n meanabs_err(matrix_d)"
+    result = solve(statement, matrix_d=matrix(factors, 1e6 + noise))
+    plain = solve(statement, matrix_d=matrix(factors, noise))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(plain.objective))
+    assert result.point["x2"] == pytest.approx(plain.point["x2"], abs=1e-8)

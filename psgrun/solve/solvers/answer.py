@@ -30,6 +30,7 @@ class Answer:
     bound: float = -float("inf")  # on the optimum, from below
     row_duals: Floats = None  # type: ignore[assignment]
     column_duals: Floats = None  # type: ignore[assignment]
+    is_polished: bool = False
     is_vertex: bool = False  # a basic solution of a linear program
 
 

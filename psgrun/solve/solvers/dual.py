@@ -17,6 +17,16 @@ from psgrun.solve.solvers.answer import Answer, Limits, Stop
 from psgrun.solve.solvers.highs import NAME, NO_ENTRIES, new_highs, run
 
 
+def _zoom(form: Form) -> float:
+    """A factor on all distances, for rows that lie as near the guess as the solver's tolerance.
+
+    That is so where a fit's errors are tiny beside its data.
+    """
+    room = np.abs(form.row_upper - form.matrix @ form.start)[:: len(form.row_upper) // 32 + 1]
+    typical = np.sort(room)[len(room) // 2] if len(room) else 1.0
+    return 1.0 if not 0 < typical < 1e-5 else min(1e-3 / typical, 1e6)
+
+
 class SimplexOnDual:
     def __init__(self) -> None:
         self.highs = new_highs(presolve="off", simplex_scale_strategy=0)
@@ -26,6 +36,8 @@ class SimplexOnDual:
         self.firsts = np.zeros(0, int)  # and its dual column
 
     def solve(self, form: Form, limits: Limits) -> Answer:
+        if not len(self.places):
+            self.zoom = _zoom(form)
         self._add_variables(form)
         self._add_rows(form)
         stop = run(self.highs, limits)
@@ -34,10 +46,10 @@ class SimplexOnDual:
         if stop is not Stop.SOLVED:
             return Answer(Stop.UNBOUNDED if stop is Stop.INFEASIBLE else stop, NAME)
         found, paid = self.highs.getSolution(), self.payers >= 0
-        w = form.start + np.append(found.row_dual, 0.0)[self.places]
+        w = form.start + np.append(found.row_dual, 0.0)[self.places] / self.zoom
         np.maximum.at(w, self.payers[paid], (form.matrix @ w - form.row_upper)[paid])
         duals: Any = np.bincount(self.owners + 1, found.col_value, len(paid) + 1)[1:]
-        bound = form.offset + form.cost @ form.start - self.highs.getObjectiveValue()
+        bound = form.offset + form.cost @ form.start - self.highs.getObjectiveValue() / self.zoom
         return Answer(stop, NAME, w, bound, duals, -form.cost - duals @ form.matrix, is_vertex=True)
 
     def _add_variables(self, form: Form) -> None:
@@ -104,5 +116,5 @@ class SimplexOnDual:
         self, owners: Indices, cost: Floats, least: Any, most: Any, entries: Any
     ) -> None:
         bounds = (np.broadcast_to(bound, len(cost)) for bound in (least, most))
-        self.highs.addCols(len(cost), cost, *bounds, len(entries[2]), *entries)
+        self.highs.addCols(len(cost), self.zoom * cost, *bounds, len(entries[2]), *entries)
         self.owners = np.append(self.owners, owners)
