@@ -1,6 +1,7 @@
 """Run the workloads beside their peers, and print a Markdown table of the ratios."""
 
 import argparse
+import compileall
 import json
 import sys
 import tempfile
@@ -47,7 +48,9 @@ def time_psgrun(workload: Workload, folder: Path, seed: int) -> Timing:
     return Timing(**json.loads(inner.output), command=command)
 
 
-def time_peer(workload: Workload, peer: str, table: Path) -> Timing:
+def time_peer(workload: Workload, peer: str, table: Path, own: Timing) -> Timing:
+    """The peer's fastest variant among those that agree with psgrun's answers."""
+
     def run(variant: int) -> Timing:
         start = [
             interpreter(peer),
@@ -76,7 +79,10 @@ def time_peer(workload: Workload, peer: str, table: Path) -> Timing:
             found = json.loads(measured(*start, repeat).output)
         return Timing(**found, command=command)
 
-    return min(map(run, range(variants(peer, workload))), key=lambda timing: timing.seconds)
+    timings = map(run, range(variants(peer, workload)))
+    return min(
+        timings, key=lambda timing: (not agreement(workload, own, timing)[1], timing.seconds)
+    )
 
 
 def shown(seconds: float) -> str:
@@ -102,7 +108,7 @@ def report(workload: Workload, seed: int, known: dict[str, Timing], with_peers: 
             if peer in known:
                 other, differ, peer = known[peer], "", f"psgrun: {BY_NAME[peer].title}"
             elif with_peers and peer not in BY_NAME and interpreter(peer):
-                other = time_peer(workload, peer, Path(name, "matrix_d.txt"))
+                other = time_peer(workload, peer, Path(name, "matrix_d.txt"), own)
                 differ, agree = agreement(workload, own, other)
                 all_agree &= agree
             else:
@@ -135,6 +141,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    compileall.compile_dir(ROOT / "psgrun", quiet=1)  # as installing does, and did for the peers
     print(HEADER)
     known: dict[str, Timing] = {}
     chosen = [BY_NAME[name] for name in options.names if name in BY_NAME]

@@ -78,6 +78,18 @@ def cvxpy_loop(workload: Workload, data: Data, solver: str = "CLARABEL") -> Job:
     return _each_fold(workload, data, fit)
 
 
+def covariance_loop(workload: Workload, data: Data) -> Job:
+    """Minimum variance as someone who knows the shortcut writes it."""
+    import cvxpy as cp
+
+    def fit(part: Data) -> float:
+        x, covariance = cp.Variable(workload.columns, nonneg=True), np.cov(part.values.T, bias=True)
+        problem = cp.Problem(cp.Minimize(cp.quad_form(x, 1e4 * covariance, True)), [cp.sum(x) == 1])
+        return problem.solve("CLARABEL") / 1e4
+
+    return _each_fold(workload, data, fit)
+
+
 def skfolio_loop(workload: Workload, data: Data) -> Job:
     from skfolio import RiskMeasure
     from skfolio.optimization import MeanRisk
@@ -89,19 +101,19 @@ def skfolio_loop(workload: Workload, data: Data) -> Job:
     return _each_fold(workload, data, fit)
 
 
-def cvqp_loop(workload: Workload, data: Data) -> Job:
+def cvqp_loop(workload: Workload, data: Data, unit: float) -> Job:
+    """Its speed and accuracy depend on the unit of the returns, so several are tried."""
     import cvqp
     from scipy import sparse
 
     def fit(part: Data) -> float:
-        # In percent, where its tolerances give the accuracy that it is known for.
-        values, count = 100 * part.values, part.values.shape[1]
-        mean, covariance = values.mean(axis=0), np.cov(values.T, bias=True) / 100
+        values, count = unit * part.values, part.values.shape[1]
+        mean, covariance = values.mean(axis=0), np.cov(values.T, bias=True) / unit
         rows = sparse.vstack([np.ones((1, count)), sparse.eye(count)])
         lower, upper = np.eye(1, count + 1)[0], np.append(1, np.full(count, np.inf))
-        limit = 100 * equal_weight_cvar(data, workload.level)
+        limit = unit * equal_weight_cvar(data, workload.level)
         found = cvqp.solve(covariance, -mean, -values, rows, lower, upper, workload.level, limit)
-        return -found.value / 100
+        return -found.value / unit
 
     return _each_fold(workload, data, fit)
 
@@ -150,6 +162,8 @@ def scikit_learn(workload: Workload, data: Data, variant: int) -> Job:
 
 
 def variants(peer: str, workload: Workload) -> int:
+    if peer == "cvqp":
+        return 3
     return (
         2
         if peer == "scikit-learn" and workload.kind in ("lasso", "ridge", "logistic regression")
@@ -158,8 +172,14 @@ def variants(peer: str, workload: Workload) -> int:
 
 
 def job_of(peer: str, workload: Workload, data: Data, variant: int) -> Job:
+    if peer == "cvqp":
+        return cvqp_loop(workload, data, (1, 10, 100)[variant])
     if peer == "scikit-learn":
         return scikit_learn(workload, data, variant)
     if peer == "cvxpy on HiGHS":
         return cvxpy_loop(workload, data, "HIGHS")
-    return {"cvxpy": cvxpy_loop, "skfolio": skfolio_loop, "cvqp": cvqp_loop}[peer](workload, data)
+    return {
+        "cvxpy": cvxpy_loop,
+        "cvxpy on the covariance": covariance_loop,
+        "skfolio": skfolio_loop,
+    }[peer](workload, data)

@@ -124,7 +124,9 @@ WORKLOADS = [
     ),
     Workload("absolute", "absolute error", 200_000, 20, {"quantreg": 2, "cvxpy": 40}),
     Workload("semivariance", "semivariance", 50_000, 20, {"cvxpy": 10}),
-    Workload("variance", "minimum variance", 50_000, 20, {"cvxpy": 10}),
+    Workload(
+        "variance", "minimum variance", 50_000, 20, {"cvxpy": 10, "cvxpy on the covariance": 10}
+    ),
     Workload("cdar", "minimum CDaR", 10_000, 30, {"cvxpy": 10}),
     Workload("cdar-once", "minimum CDaR", 10_000, 30, {"cvxpy": 10}, 1),
     Workload("lasso", "lasso", 500_000, 50, {"scikit-learn": 2}),

@@ -10,6 +10,7 @@ import numpy as np
 from psgrun.arrays import Floats
 
 _LEAST_GAIN = 1e-12
+_CACHED_ROWS = 8192  # so many fit in the processor's cache with their temporaries
 
 
 class Expansion(NamedTuple):
@@ -26,6 +27,7 @@ class Kernel:
     expand: Callable[[Floats, Floats], Expansion]  # of losses and probabilities
     cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
     flat_below_zero: bool = False
+    is_gentle: bool = False  # a small change of the losses barely changes its curvatures
     # For one that stands in for a function with a domain: a truer one, if these losses need it.
     sharpened: Callable[[Floats, Floats], "Kernel | None"] = lambda z, p: None
     floor: float = -np.inf  # a least value, where it has a corner that Newton steps must stop at
@@ -45,25 +47,27 @@ def _log_mean_exp(z: Floats, p: Floats) -> Expansion:
 
 
 SQUARED_HINGE = Kernel(_squared_hinge, lambda z, p: p @ cp.square(cp.pos(z)), flat_below_zero=True)
-LOG_MEAN_EXP = Kernel(_log_mean_exp, lambda z, p: cp.log_sum_exp(z[p > 0] + np.log(p[p > 0])))
+LOG_MEAN_EXP = Kernel(
+    _log_mean_exp, lambda z, p: cp.log_sum_exp(z[p > 0] + np.log(p[p > 0])), is_gentle=True
+)
 
 
 def logistic(labels: Floats) -> Kernel:
     """E [ln(1 + exp(z)) - label z]."""
 
     def expand(z: Floats, p: Floats) -> Expansion:
-        small = np.exp(-np.abs(z))
-        step = (z > 0) - labels
-        value = p @ (np.log1p(small) + step * z)
-        large = 1 / (1 + small)
-        small *= large  # now the chance of the less likely label, which keeps its digits
-        step -= np.copysign(small, z - 1e-300)
-        step *= p
-        small *= large
-        small *= p
-        return Expansion(float(value), step, small)
+        value, (slopes, curvatures) = 0.0, np.empty((2, len(z)))
+        for start in range(0, len(z), _CACHED_ROWS):
+            part = slice(start, start + _CACHED_ROWS)
+            odds, step = np.exp(-np.abs(z[part])), (z[part] > 0) - labels[part]
+            value += float(p[part] @ (np.log1p(odds) + step * z[part]))
+            likely = 1 / (1 + odds)
+            unlikely = odds * likely  # this keeps its digits, which 1 - likely would not
+            slopes[part] = p[part] * (step - np.copysign(unlikely, z[part] - 1e-300))
+            curvatures[part] = p[part] * likely * unlikely
+        return Expansion(value, slopes, curvatures)
 
-    return Kernel(expand, lambda z, p: p @ cp.logistic(z) - (p * labels) @ z)
+    return Kernel(expand, lambda z, p: p @ cp.logistic(z) - (p * labels) @ z, is_gentle=True)
 
 
 def norm(q: float) -> Kernel:

@@ -78,7 +78,7 @@ class Model(Protocol):
         """L, or its negative for `G(..)`. `abs` comes later, since centring precedes it."""
 
     def scores(self, scenarios: Scenarios) -> tuple[MatrixLoss, Floats]:
-        """A x in each row, and the benchmark apart."""
+        """The loss without its benchmark, -A x, and the benchmark apart."""
 
     def largest(self, losses: Sequence[Loss]) -> Loss:
         """The largest loss of each row, with the first one's probabilities."""

@@ -109,7 +109,7 @@ def _likelihood(call: Call, at: At) -> float:
 
 def _likelihood_model(call: Call, model: Model) -> Expression:
     z, labels = model.scores(call.arguments[0])
-    return -z.smooth(kernels.logistic(labels), 1.0)
+    return -z.smooth(kernels.logistic(1 - labels), 1.0)  # the sign of z swaps the labels
 
 
 def _utility(name: str, parameter: Parameter | None, formula: str, *parts: Any) -> Function:

@@ -106,10 +106,13 @@ class FoldLoss:
         return z if self.fold.matrix.benchmark is None else z + self._benchmark
 
     def rows(self, index: Indices) -> Rows:
+        where: Any
         if self.fold.order is None:
             where = fold_rows.matrix_rows(self.fold, index)
         else:
             where = self._shuffled_rows[index]
+        if len(where) > 100 and (np.diff(where) == 1).all():  # a slice is much the quicker
+            where = slice(where[0], where[-1] + 1)
         return Rows(self._widened(-self.fold.matrix.values[where]), self._benchmark[index])
 
     def total(self, weights: Floats) -> Rows:

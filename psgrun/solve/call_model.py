@@ -115,7 +115,7 @@ class CallModel:
 
     def scores(self, scenarios: Scenarios) -> tuple[SourceLoss, Floats]:
         fold: Any = scenarios.source
-        loss = SourceLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), -1.0)
+        loss = SourceLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), 1.0)
         labels = fold.benchmark()
         if len(labels) > self.most_rows:
             labels = labels[thin(loss.all_weights(), self.most_rows)[0]]

@@ -82,6 +82,9 @@ class Newton:
             raise NoConvergenceError
         bend = sum(float(m.weight * m.step @ m.part.hessian() @ m.step) for m in moves)
         noise = 1e-13 * sum(m.weight * (1 + abs(m.part.expansion.value)) for m in moves)
+        stride = max(np.abs(move.end - move.part.z).max() for move in moves)
+        if self._is_last(moves, bend / self.weight, stride, rough):
+            return False
         trial = _Trial.of(moves, 1.0)
         decrement = (bend + abs(trial.rise) * (not abs(trial.rise) < noise)) / self.weight
         stalled, self.decrement = self.decrement / 2 < decrement < 1e-11, decrement
@@ -89,7 +92,6 @@ class Newton:
             new.value - w[m.part.column] for m, new in zip(moves, trial.expansions, strict=True)
         )
         # Long steps that gain nothing, time after time, head for an optimum at infinity.
-        stride = max(np.abs(move.end - move.part.z).max() for move in moves)
         self.idle_steps = (self.idle_steps + 1) * (bend > 0 and decrement < 1e-8 and stride > 0.5)
         if self.idle_steps >= _MOST_IDLE_STEPS:
             self.drift = [Linear(move.part.frame.columns, move.step) for move in moves]
@@ -113,6 +115,15 @@ class Newton:
             if not self.keep_tangents and (part.cost or decrement < 1e-4):
                 part.forget_old_tangents()
         return True
+
+    def _is_last(self, moves: list[_Move], decrement: float, stride: float, rough: bool) -> bool:
+        """Whether a short step in the objective leaves so little that it needs no look."""
+        if not all(move.part.cost and move.part.kernel.is_gentle for move in moves):
+            return False
+        if rough:
+            return stride < 0.5 and decrement < 1e-3
+        # Decrements fall at least geometrically, which tells how large the next one would be.
+        return stride < 1e-5 and decrement * decrement < 1e-17 * min(self.decrement, 1e-9)
 
 
 def _shortened(moves: list[_Move], whole: _Trial, bend: float, noise: float) -> _Trial:

@@ -129,3 +129,19 @@ def test_a_sparse_matrix_gives_the_dense_answer(call):
 )
 def test_hard_starts(case):
     compare(*case)
+
+
+@pytest.mark.parametrize("call", ["meansquare(M)", "st_dev(M)"])
+def test_assets_left_out_of_a_conic_solve_come_back_when_needed(call):
+    values, p = 100 * returns(np.random.default_rng(3), 1200, 50), np.full(1200, 1 / 1200)
+    statement = f"minimize\n {call}\n 3 * avg(M)\n cvar_risk(0.9, M)\n{INVESTED}Box: <= 0.2"
+    data = {"matrix_r": matrix(values), "matrix_ones": matrix(np.ones(50))}
+    result, x = (
+        solve(statement.replace("M)", "matrix_r)"), **data),
+        cp.Variable(50, bounds=[0, 0.2]),
+    )
+    z = -values @ x
+    objective = textbook.MODELS[call](z, p, []) + 3 * p @ z + textbook.cvar(z, p, 0.9)
+    textbook.optimum(objective, [cp.sum(x) == 1])
+    assert result.status == "optimal"
+    assert result.point.to_numpy() == pytest.approx(x.value, abs=1e-5)

@@ -17,7 +17,7 @@ _FEWEST_SIFTED_ENTRIES = 10_000
 def continuous_solvers(form: Form, sides: Any = None) -> list[Callable[[], Solver]]:
     """The suitable solvers, best first. `sides` tells which columns may stay at which bound."""
     conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(cautious=True), Scs]
-    if sides is not None and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
+    if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
         conic[0] = lambda: Sifting(Clarabel(), sides)
     if not form.is_linear:
         return conic

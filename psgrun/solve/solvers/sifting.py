@@ -12,14 +12,22 @@ import numpy as np
 from psgrun.arrays import Flags
 from psgrun.solve.program import Form
 from psgrun.solve.solvers.answer import Answer, Limits, Solver, Stop
+from psgrun.solve.solvers.dual import SimplexOnDual
+
+_FEWEST_ENTRIES = 150  # of a column that is worth leaving out
 
 
 class Sifting:
     def __init__(self, solver: Solver, sides: Any) -> None:
-        """`sides` has -1 or 1 for each of the first columns that is parked at that bound."""
-        self.solver, self.sides = solver, sides.copy()
+        """`sides` has -1 or 1 for each of the first columns that is parked at that bound.
+
+        Without them, the form's linear part is asked.
+        """
+        self.solver, self.sides = solver, None if sides is None else sides.copy()
 
     def solve(self, form: Form, limits: Limits) -> Answer:
+        if self.sides is None:
+            self.sides = _sides_of_linear_part(form, limits)
         while np.count_nonzero(self.sides) > len(self.sides) / 3:
             sides = np.pad(self.sides, (0, len(form.cost) - len(self.sides)))
             w = np.where(sides < 0, form.lower, np.where(sides > 0, form.upper, 0))
@@ -36,6 +44,17 @@ class Sifting:
                 return replace(answer, w=w, column_duals=duals)
             self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 30]] = 0
         return self.solver.solve(form, limits)
+
+
+def _sides_of_linear_part(form: Form, limits: Limits) -> Any:
+    dense = np.bincount(form.matrix.indices, minlength=len(form.cost)) > _FEWEST_ENTRIES
+    count = int(np.argmin(np.append(dense, False)))
+    if form.is_linear or not np.isfinite(form.lower[:count]).any() or not form.cost[:count].any():
+        return np.zeros(0, int)
+    answer = SimplexOnDual().solve(replace(form, hessian=None, cones=()), limits)
+    if answer.stop is not Stop.SOLVED:
+        return np.zeros(0, int)
+    return np.sign(answer.column_duals[:count].round(9)).astype(int)
 
 
 def _without(form: Form, kept: Flags, w: Any) -> Form:
