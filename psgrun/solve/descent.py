@@ -117,7 +117,8 @@ def descend(
         if answer.stop is not Stop.SOLVED:
             stop = Stop.FAILED if answer.stop is Stop.UNBOUNDED else answer.stop
             return Descent(stop, answer if stop is Stop.INFEASIBLE else last, form)
-        last = answer
+        # Neither a box nor a Newton model is a relaxation, so their optima bound nothing.
+        last = replace(answer, bound=-np.inf) if in_box or newton else answer
         try:
             if relaxation.refine(answer.w, rough):
                 continue

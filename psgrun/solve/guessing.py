@@ -26,10 +26,12 @@ _FEWEST_ROWS = 400
 def first_guess(task: Task, plan: Plan | None = None) -> Guess:
     """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
     rows = most_scenarios(task)
-    if rows <= _enough_for_all(task):
+    if not needs_guess(task):
         return Guess(task.origin)
-    # A heuristic's or an integer search's result may depend on the guess, so it sees no other rows.
-    whole = None if plan or task.integer.any() else _with_whole_matrices(task)
+    # A point from a search, or one that time cuts short, may depend on the guess. That guess must
+    # not have seen held-out rows.
+    is_private = plan or task.integer.any() or task.deadline < math.inf
+    whole = None if is_private else _with_whole_matrices(task)
     if whole is None:
         return _from_sample(task, plan, rows)
     parent, memo, key = whole
@@ -39,6 +41,10 @@ def first_guess(task: Task, plan: Plan | None = None) -> Guess:
     # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
     left_out = 1 - rows / most_scenarios(parent)
     return replace(memo[key], roughness=memo[key].roughness * math.sqrt(max(left_out, 0.01)))
+
+
+def needs_guess(task: Task) -> bool:
+    return most_scenarios(task) > _enough_for_all(task)
 
 
 def _enough_for_all(task: Task) -> int:
