@@ -31,6 +31,13 @@ class Switches:
     def before_end(self, positions: Floats) -> Flags:
         return positions < self.end * (1 - _ON_THRESHOLD)
 
+    def snapped(self, positions: Floats) -> Floats:
+        """With those that only rounding leaves beyond a threshold put on it."""
+        positions = np.where(
+            self.beyond_start(positions), positions, np.minimum(positions, self.start)
+        )
+        return np.where(self.before_end(positions), positions, np.maximum(positions, self.end))
+
 
 # A side's scales, centres, ends and costs, from the matrix's rows with their defaults filled in.
 _Side = tuple[Floats, Floats, Floats, Floats]
@@ -68,9 +75,10 @@ def _function(
         columns = call.arguments[0].columns
         scale, centre, end, cost = map(np.concatenate, zip(*sides(call), strict=True))
         sign = np.repeat(np.array(signs, float), len(columns))
-        return Switches(
-            columns * len(signs), sign, sign * centre + call.parameter / scale, end, cost
-        )
+        start = sign * centre + call.parameter / scale
+        while (counted := scale * (start - sign * centre) > call.parameter).any():
+            start = np.where(counted, np.nextafter(start, -np.inf), start)  # undo the rounding
+        return Switches(columns * len(signs), sign, start, end, cost)
 
     def value(call: Call, at: At) -> float:
         found = switches(call)

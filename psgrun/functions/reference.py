@@ -61,6 +61,7 @@ psgrun follows PSG.
   multiplies by r.
 - A row of probability 0 counts in `max_risk` and nowhere else.
 - In cardinality, fixed charge and buy-in, a position up to w / u is free, and optima use that.
+  A position within 1e-7 of a threshold, relatively, counts as on it.
 """
 
 

@@ -1,5 +1,6 @@
 """Products with a fold's rows, which leave the matrix where it is."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from psgrun.regression.factors import RowFactors
 from psgrun.regression.moments import Moments
 
 _SAMPLE_ROWS = 256  # enough to tell a column's order of magnitude
-_MOST_KEPT_MOMENTS = 24
+_MOST_KEPT_FOLDS = 24
 
 
 def product(fold: Fold, x: Floats) -> Floats:
@@ -68,15 +69,20 @@ def factors(fold: Fold) -> RowFactors:
     return matrix.memo[key][0]
 
 
-def moments(fold: Fold) -> Moments:
-    """The fold's means and centred factor. Those of the last few folds are kept."""
-    kept = fold.matrix.memo.setdefault("moments", {})
+def recent(fold: Fold, kind: str, compute: Callable[[], Any]) -> Any:
+    """Something of a fold's rows, kept for the matrix's last few folds."""
+    kept = fold.matrix.memo.setdefault(kind, {})
     found = kept.get(fold.label)
     if found is None:
-        if len(kept) >= _MOST_KEPT_MOMENTS:
+        if len(kept) >= _MOST_KEPT_FOLDS:
             kept.clear()
-        found = kept[fold.label] = factors(fold).moments(fold.runs)
+        found = kept[fold.label] = compute()
     return found
+
+
+def moments(fold: Fold) -> Moments:
+    """The fold's means and centred factor."""
+    return recent(fold, "moments", lambda: factors(fold).moments(fold.runs))
 
 
 def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:

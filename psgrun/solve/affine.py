@@ -123,11 +123,13 @@ class FoldLoss:
         if self.factored:
             mean = fold_rows.moments(self.fold).mean
             return Rows(self._widened(-mean[:-1]), mean[-1])
-        memo, key = self.fold.matrix.memo, ("mean", self.fold.label)
-        if key not in memo:
+
+        def compute() -> tuple[Floats, Any]:
             p = self.probability
-            memo[key] = fold_rows.weighted_sum(self.fold, p), p @ self.fold.benchmark()
-        return Rows(self._widened(-memo[key][0]), memo[key][1])
+            return fold_rows.weighted_sum(self.fold, p), p @ self.fold.benchmark()
+
+        slopes, constant = fold_rows.recent(self.fold, "mean", compute)
+        return Rows(self._widened(-slopes), constant)
 
     def spread(self) -> Rows:
         """A few rows whose squares add up to the variance."""

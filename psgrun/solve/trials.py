@@ -73,7 +73,12 @@ class Trials:
 
     def offer(self, descent: Descent, x: Floats, is_restriction: bool = False) -> Trial | None:
         """Score a solver's point by the true functions, and keep it if it is the best."""
-        at = self.task.at(x)
+        for s in self.switches.values():  # so that a strict count by the user agrees
+            columns = self.task.variables.positions(s.columns)
+            snapped = s.sign * s.snapped(s.sign * x[columns])
+            moved = snapped != x[columns]
+            x[columns[moved]] = snapped[moved]
+        at = self.task.at(np.clip(x, self.task.lower, self.task.upper, out=x))
         broken = recheck.infeasibility(self.task, at)
         if broken == np.inf:
             return None

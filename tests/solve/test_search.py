@@ -43,6 +43,7 @@ def test_a_cardinality_limit_equals_the_best_subset(call):
     statement = f"minimize\n {call}\nConstraint: <= 2\n cardn(0.001, matrix_ones)\n{INVESTED}"
     result = solve(statement.replace("M)", "matrix_r)"), **data)
     assert (result.status, result.objective) == ("optimal", pytest.approx(best, rel=1e-6))
+    assert (result.point > 0.001).sum() == 2  # counted strictly, with no tolerance
 
 
 def test_a_large_problem_is_feasible_with_a_true_gap_and_repeats():
