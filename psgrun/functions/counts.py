@@ -31,12 +31,11 @@ class Switches:
     def before_end(self, positions: Floats) -> Flags:
         return positions < self.end * (1 - _ON_THRESHOLD)
 
-    def snapped(self, positions: Floats) -> Floats:
-        """With those that only rounding leaves beyond a threshold put on it."""
-        positions = np.where(
-            self.beyond_start(positions), positions, np.minimum(positions, self.start)
-        )
-        return np.where(self.before_end(positions), positions, np.maximum(positions, self.end))
+    def snapped(self, positions: Floats, noise: Floats) -> Floats:
+        """With those that only noise leaves in the charged range put on its nearer end."""
+        off, large = ~self.beyond_start(positions - noise), ~self.before_end(positions + noise)
+        positions = np.where(large, np.maximum(positions, self.end), positions)
+        return np.where(off, np.minimum(positions, self.start), positions)
 
 
 # A side's scales, centres, ends and costs, from the matrix's rows with their defaults filled in.

@@ -75,7 +75,7 @@ class Trials:
         """Score a solver's point by the true functions, and keep it if it is the best."""
         for s in self.switches.values():  # so that a strict count by the user agrees
             columns = self.task.variables.positions(s.columns)
-            snapped = s.sign * s.snapped(s.sign * x[columns])
+            snapped = s.sign * s.snapped(s.sign * x[columns], 1e-8 * self.scale.columns[columns])
             moved = snapped != x[columns]
             x[columns[moved]] = snapped[moved]
         at = self.task.at(np.clip(x, self.task.lower, self.task.upper, out=x))

@@ -46,6 +46,16 @@ def test_a_cardinality_limit_equals_the_best_subset(call):
     assert (result.point > 0.001).sum() == 2  # counted strictly, with no tolerance
 
 
+@pytest.mark.parametrize("call", ["cvar_risk(0.9, matrix_r)", "variance(matrix_r)"])
+def test_a_threshold_below_the_solvers_tolerance(call):
+    pytest.importorskip("pyscipopt")
+    statement = f"minimize\n {call}\nConstraint: <= 2\n cardn({{}}, matrix_ones)\n{INVESTED}"
+    data = portfolio(3, 80, 5)[1]
+    tiny, small = (solve(statement.format(w), **data) for w in (1e-14, 1e-7))
+    assert (tiny.status, tiny.objective) == ("optimal", pytest.approx(small.objective, rel=1e-5))
+    assert (tiny.point > 1e-14).sum() == 2
+
+
 def test_a_large_problem_is_feasible_with_a_true_gap_and_repeats():
     values, data = portfolio(4, 2000, 5)
     statement = f"minimize\n var_risk(0.95, matrix_r)\n{INVESTED}Solver: stages = 1"
