@@ -218,15 +218,23 @@ def _is_name(node: Node) -> bool:
     return isinstance(node, Word) and node.kind == "NAME"
 
 
-def _range(line: Line, first: Node, last: Node, slot: Slot) -> list[Operand]:
-    whole = Node(first.start, last.end)
+def range_of(line: Line, first: Node, last: Node) -> tuple[str, str, str]:
+    """The stem of a range's names, and the digits at its two ends."""
     low, high = (
-        _NUMBERED.fullmatch(_members(line, end, slot)[0].label) if _is_name(end) else None
-        for end in (first, last)
+        _NUMBERED.fullmatch(line.name(end)) if _is_name(end) else None for end in (first, last)
     )
     if not (low and high and low[1] == high[1] and int(low[2]) <= int(high[2])):
         message = "a range needs two names that differ only by a rising number at the end"
-        raise line.error(message, whole, "for example: matrix_t3,...,matrix_t6")
-    SET_MEMBERS.check(int(high[2]) - int(low[2]) + 1, line.span(whole))
-    numbers = range(int(low[2]), int(high[2]) + 1)
-    return [Operand(f"{low[1]}{number:0{len(low[2])}}", whole) for number in numbers]
+        raise line.error(
+            message, Node(first.start, last.end), "for example: matrix_t3,...,matrix_t6"
+        )
+    return low[1], low[2], high[2]
+
+
+def _range(line: Line, first: Node, last: Node, slot: Slot) -> list[Operand]:
+    stem, low, high = range_of(line, first, last)
+    _members(line, first, slot)  # is it a name of the right kind?
+    whole = Node(first.start, last.end)
+    SET_MEMBERS.check(int(high) - int(low) + 1, line.span(whole))
+    numbers = range(int(low), int(high) + 1)
+    return [Operand(f"{stem}{number:0{len(low)}}", whole) for number in numbers]

@@ -1,7 +1,6 @@
 """Turns each draft of a statement into a Problem, in running order."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
@@ -63,10 +62,9 @@ class Binder:
         labels: Set[tuple[str, str]],
     ) -> None:
         """`labels` holds each matrix and column that the statement declares to be a label."""
-        repeats = Counter(line.number for draft in drafts for line, _ in draft.lines)
         self._store = matrices.store
         self._labels = sorted(labels)
-        self._terms = Terms(matrices, Written(outline), repeats)
+        self._terms = Terms(matrices, Written(outline))
         self._points = Points(self._store, {draft.name for draft in drafts})
         self._knots = Knots(matrices)
         self._files = FileNames()

@@ -9,11 +9,11 @@ from psgrun.checking.headers import Headers
 from psgrun.checking.items import items_of
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.problems import Binder
+from psgrun.checking.sets import SetSizes
 from psgrun.data.store import Store
 from psgrun.errors import InputError
 from psgrun.language.cycles import Expansion
 from psgrun.language.drafts import Draft, drafts_of, with_cycle_hint
-from psgrun.language.limits import ALL_MEMBERS
 from psgrun.language.outline import Outline
 from psgrun.problem import Problem
 
@@ -28,7 +28,7 @@ def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
     for matrix, column in sorted(labels):
         store.declare_label(matrix, column)
     matrices = Matrices(store)
-    drafts = drafts_of(Expansion(outline, Headers(matrices).read))
+    drafts = _drafts(outline, Headers(matrices), SetSizes(store))
     binder = Binder(outline, drafts, matrices, labels)
     problems = []
     drafts.reverse()
@@ -44,11 +44,17 @@ def check_syntax(text: str, file: str) -> int:
     return len(_check_alone(Outline(text, file))[0])
 
 
+def _drafts(outline: Outline, headers: Headers, sets: SetSizes) -> list[Draft]:
+    drafts = drafts_of(Expansion(outline, headers.read, sets.of_line))
+    sets.check(drafts)
+    return drafts
+
+
 def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]]]:
     """The drafts, and each matrix and column that the statement makes a label."""
     headers = Headers()
-    drafts = drafts_of(Expansion(outline, headers.read))
-    labels, checked, set_members = headers.groups, set(), 0
+    drafts = _drafts(outline, headers, SetSizes())
+    labels, checked = headers.groups, set()
     for draft in drafts:
         labels |= draft.labels()
         with _cycle_hints(outline, draft):
@@ -60,8 +66,6 @@ def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]
                 for term in tree.terms:
                     for members in form_of(line, term).arguments:
                         labels.update(group for member in members for group in member.groups())
-                        set_members += len(members) if len(members) > 1 else 0
-                        ALL_MEMBERS.check(set_members, line.span(term))
     return drafts, labels
 
 

@@ -1,7 +1,7 @@
 """The terms of a line, bound to the catalogue and to their data."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from psgrun.data.fold import Fold
 from psgrun.data.spline import Spline
 from psgrun.functions import check_call
 from psgrun.functions.record import Call, Function, Pairs, Scenarios, Slot, Term
-from psgrun.language.limits import ALL_MEMBERS, SET_MEMBERS
 from psgrun.language.substitution import Scope
 from psgrun.language.syntax import Line, Node, Tree, number_label
 from psgrun.language.text import quoted
@@ -41,14 +40,10 @@ class _Member:
 
 
 class Terms:
-    def __init__(self, matrices: Matrices, written: Written, repeats: Mapping[int, int]) -> None:
-        """`repeats` says, by a line's number, in how many problems it stands."""
+    def __init__(self, matrices: Matrices, written: Written) -> None:
         self._matrices = matrices
         self._written = written
-        self._repeats = repeats
         self._latest: dict[int, list[TermSet]] = {}  # most lines are the same in every pass
-        self._largest: dict[tuple[int, int], int] = {}  # each function set, in any pass so far
-        self._set_members = 0
 
     def of(self, line: Line, tree: Tree, scope: Scope, knots: ProblemKnots) -> list[TermSet]:
         sets = self._latest.get(line.number)
@@ -67,7 +62,7 @@ class Terms:
     ) -> TermSet:
         node, function = form.term.call, form.function
         name, span = line[node.name], line.span(node)
-        members, is_set = self._members(line, index, form)
+        members, is_set = self._members(line, form)
         pieces = [_pieces(form, member) for member in members]
         labels = [
             one[0][1] if form.is_spline else f"{name}({','.join([text for _, text in one])})"
@@ -91,7 +86,7 @@ class Terms:
         distinct = tuple(dict.fromkeys(sources))
         return TermSet(line, form.term, tuple(terms), is_set, tuple(notes), distinct, tuple(groups))
 
-    def _members(self, line: Line, index: int, form: Form) -> tuple[list[_Member], bool]:
+    def _members(self, line: Line, form: Form) -> tuple[list[_Member], bool]:
         """The calls that a term stands for, and whether it is a function set."""
         term, function = form.term, form.function
         coefficients = self._numbers(line, form.coefficient, term.coefficient)
@@ -103,8 +98,9 @@ class Terms:
             lengths.append(len(parameters))
             for value in parameters:
                 check_parameter(line, term.call, function, value)
-        if lengths:
-            self._check_lengths(line, index, term, lengths)
+        if len(set(lengths)) > 1:
+            sizes = f"{min(lengths)} and {max(lengths)}"
+            raise line.error(f"the parts of a function set have unequal lengths: {sizes}", term)
         slots = function.slots * (len(form.arguments) if function.variadic else 1)
         members = [
             _Member(
@@ -116,22 +112,10 @@ class Terms:
         ]
         return members, bool(lengths)
 
-    def _check_lengths(self, line: Line, index: int, term: Node, lengths: list[int]) -> None:
-        if min(lengths) != max(lengths):
-            sizes = f"{min(lengths)} and {max(lengths)}"
-            raise line.error(f"the parts of a function set have unequal lengths: {sizes}", term)
-        # Counted for all passes at once, so as to refuse in the first.
-        growth = lengths[0] - self._largest.get((line.number, index), 0)
-        if growth > 0:
-            self._largest[line.number, index] = lengths[0]
-            self._set_members += growth * self._repeats[line.number]
-            ALL_MEMBERS.check(self._set_members, line.span(term))
-
     def _numbers(self, line: Line, given: float | str, node: Node | None) -> Sequence[float]:
         if not isinstance(given, str):
             return (given,)
         values = self._matrices.store.vector(given, line.span(node)).values
-        SET_MEMBERS.check(len(values), line.span(node))
         if not len(values) or abs(values).max() == math.inf:
             raise line.error(f"{given} must hold finite numbers to be used here", node)
         return values.tolist()

@@ -1,19 +1,20 @@
 """Expanding cycles, once it is known that the result stays within the limits."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
 from psgrun.errors import Span
-from psgrun.language.limits import EXPANDED_SIZE, PROBLEMS
+from psgrun.language.limits import ALL_MEMBERS, EXPANDED_SIZE, PROBLEMS
 from psgrun.language.outline import HEAD, Block, Cycle, Outline
 from psgrun.language.parser import parse_passes
 from psgrun.language.substitution import Scope, names_pattern, sealed
 from psgrun.language.syntax import Apply, Line, Word
 from psgrun.problem import Step
 
+_LIMITS = (PROBLEMS, EXPANDED_SIZE, ALL_MEMBERS)
 _NO_CYCLE = Scope(names_pattern(()))
 _ITEM_PARTS = re.compile(r'"[^"]*"|[(),;]')
 
@@ -29,6 +30,7 @@ class Split(Protocol):
 
 
 SplitReader = Callable[[Line, Apply], Split]
+Amounts = Sequence[int]  # one for each of _LIMITS
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +45,12 @@ class Pass:
 class Expansion:
     """The blocks of a statement in running order. Making one checks the limits."""
 
-    def __init__(self, outline: Outline, read_split: SplitReader) -> None:
+    def __init__(
+        self, outline: Outline, read_split: SplitReader, set_members: Callable[[Line], int]
+    ) -> None:
         self.outline = outline
         self._read_split = read_split
+        self._set_members = set_members
         self._measure(outline.parts, _NO_CYCLE)
 
     def __iter__(self) -> Iterator[Pass]:
@@ -81,35 +86,37 @@ class Expansion:
                 raise line.error(f"{line[node.name]} takes at most three names", node.name, hint)
         return sources
 
-    def _measure(self, parts: tuple[Block | Cycle, ...], scope: Scope) -> tuple[int, int]:
-        """How many problems and characters the parts expand to."""
-        problems = size = 0
+    def _measure(self, parts: tuple[Block | Cycle, ...], scope: Scope) -> Amounts:
+        totals = [0] * len(_LIMITS)
         for part in parts:
-            number = part.first if isinstance(part, Block) else part.header.number
-            for more_problems, more_size in self._amounts(part, scope):
-                problems, size = problems + more_problems, size + more_size
-                for limit, amount in ((PROBLEMS, problems), (EXPANDED_SIZE, size)):
-                    if amount > limit.most:
+            for number, amounts in self._amounts(part, scope):
+                for index, limit in enumerate(_LIMITS):
+                    totals[index] += amounts[index]
+                    if totals[index] > limit.most:
                         raise limit.error(self.outline.source(number).span())
-        return problems, size
+        return totals
 
-    def _amounts(self, part: Block | Cycle, scope: Scope) -> Iterator[tuple[int, int]]:
+    def _amounts(self, part: Block | Cycle, scope: Scope) -> Iterator[tuple[int, Amounts]]:
+        """What the part expands to, in pieces, each with the number of its line."""
         if isinstance(part, Block):
             text = self.text(part, scope)
-            yield max(len(HEAD.findall(text)), 1), len(text)
+            yield part.first, (max(len(HEAD.findall(text)), 1), len(text), 0)
+            for number, line in enumerate(text.split("\n"), part.first):
+                if "(" in line and (count := self._set_members(self.outline.line(number, line))):
+                    yield number, (0, 0, count)
             return
         sources = self._sources(part, scope)
         count = sum(1 if isinstance(source, Step) else source.count for source in sources)
         PROBLEMS.check(count, part.header.span())
         if any(isinstance(inner, Cycle) and inner.uneven for inner in part.body):
             for step in _steps(part, sources):
-                yield self._measure(part.body, _inside(part, step, scope))
+                yield part.header.number, self._measure(part.body, _inside(part, step, scope))
             return
         # All passes have as many problems, and the one with the longest items stands for them.
         lasts = (s if isinstance(s, Step) else _fold_step(part, s, s.count) for s in sources)
         longest = max(lasts, key=lambda step: sum(map(len, step.items)))
-        problems, size = self._measure(part.body, _inside(part, longest, scope))
-        yield count * problems, count * size
+        one_pass = self._measure(part.body, _inside(part, longest, scope))
+        yield part.header.number, [count * amount for amount in one_pass]
 
 
 def _steps(cycle: Cycle, sources: list[Step | Split]) -> Iterator[Step]:

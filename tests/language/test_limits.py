@@ -1,7 +1,8 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
-from statements import refusal
+from statements import DATA, refusal
 
 from psgrun.errors import InputError
 from psgrun.language import limits, read_statement
@@ -61,6 +62,30 @@ PAST = {
 @pytest.mark.parametrize(("limit", "text"), PAST.values(), ids=PAST)
 def test_refusal_names_the_limit(limit, text):
     assert refusal(text()).message == f"this passes the limit of {limit.most:,} {limit.what}"
+
+
+MANY_MEMBERS = {
+    "ranges": BODY + "".join(f"variable(x{k}_1,...,x{k}_99999)\n" for k in range(21)),
+    "cuts": BODY + "avg(abs(cut(99999, matrix_r)))\n" * 21,
+    "vectors": BODY + "vector_long*avg(matrix_r)\n" * 21,
+    "lists": cycles(5, lambda _: "{1}," * 9 + "{1}") + BODY + f"variable({'x,' * 20}y)",
+    "groups": "for {#a} = CrossValidation(3, matrix_g, group = firm)\n"
+    + (BODY + "variable(x1,...,x99999)\n") * 7,
+}
+
+
+@pytest.mark.parametrize("text", MANY_MEMBERS.values(), ids=MANY_MEMBERS)
+def test_too_many_members_are_refused_before_any_is_made(text, monkeypatch):
+    for name in ("statement.form_of", "terms.form_of"):
+        monkeypatch.delattr(f"psgrun.checking.{name}")
+    error = refusal(text, {**DATA, "vector_long": np.ones(99_999)})
+    assert limits.ALL_MEMBERS.what in error.message
+
+
+def test_members_count_also_where_the_longest_tuple_has_few():
+    header = "for {#n; #p} = {2; the_longest}, {99999; b}\n"
+    text = header + "Problem: #p\n" + "variable(x1,...,x#n)\n" * 21
+    assert limits.ALL_MEMBERS.what in refusal(text).message
 
 
 def test_a_huge_file_is_not_read_whole(tmp_path):
