@@ -11,11 +11,11 @@ import numpy as np
 from psgrun.arrays import Flags, Floats
 from psgrun.data.names import LABEL_NAMES
 from psgrun.data.source import Source, shown
-from psgrun.data.spelling import Spelling, is_amount, is_doubtful, is_gap, is_number
+from psgrun.data.spelling import Spelling, is_amount, is_doubtful, is_gap, is_mistyped, is_number
 from psgrun.errors import InputError
 
 SAMPLE_ROWS = 200
-LABEL_HINT = "A column of labels is named 'id' or 'date', or holds no numbers."
+LABEL_HINT = "A column of labels is named 'id' or 'date', or holds nothing like a number."
 
 
 class Column:
@@ -71,11 +71,13 @@ class Column:
         return not self.has_numbers and not any(self.texts())
 
     def holds_words(self) -> bool:
-        """Whether the column is wholly non-numeric: neither numbers nor mostly gaps or amounts."""
+        """Whether the column has no numbers, and is not mostly gaps, amounts or slips."""
         if self.has_numbers:
             return False
         filled = list(islice((cell for cell in self.texts() if not is_gap(cell)), SAMPLE_ROWS))
-        return 2 * sum(is_amount(cell) or is_number(cell) for cell in filled) < len(filled)
+        alone = len(filled) == 1
+        meant = (is_amount(c) or is_number(c) or is_mistyped(c, alone) for c in filled)
+        return 2 * sum(meant) < len(filled)
 
 
 def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
@@ -97,7 +99,9 @@ def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
     else:
         fault = f"holds {shown(cell)}, which cannot be read as a number"
         hint = f"Write plain numbers, without units. {LABEL_HINT}"
-        if row == 0 and source.header_line and not is_amount(cell):
+        if is_mistyped(cell, alone=True) and not is_amount(cell):
+            hint = f"Is it a slip of the keyboard? {LABEL_HINT}"
+        elif row == 0 and source.header_line and not is_amount(cell):
             hint = (
                 f"The header is line {source.header_line}, and only data may follow it: "
                 f"delete a row of units, and put a blank line below a title. {LABEL_HINT}"

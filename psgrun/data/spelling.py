@@ -54,6 +54,9 @@ _AMOUNT = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
+_LOOK_ALIKES = str.maketrans("OoIl", "0011")
+_CODE = re.compile(r"[^\W\d_]\d+|\d{4}[^\W\d_]\d\d?")  # 'r1', '2021Q1'
+
 # These look at a whole column at once, as lines of one text.
 _NOT_PLAIN = re.compile(r"[^-+0-9.eE \n]")
 _MAYBE_NUMBER = re.compile(r"\n(?![0-9]++[-/:][0-9])(?:[^a-zA-Z\n]|(?<=[0-9.,])[eEdD])++(?=\n)")
@@ -153,6 +156,24 @@ def is_amount(cell: str) -> bool:
     """Whether the cell is meant as a number, be it readable or not."""
     text = unicodedata.normalize("NFKC", _tidy(cell))
     return len(text) < 100 and bool(_AMOUNT.fullmatch(text)) and not _DATE_OR_CODE.fullmatch(text)
+
+
+def is_mistyped(cell: str, alone: bool) -> bool:
+    """Whether the cell is one slip away from a number.
+
+    Among others like it, 'O1' or '2c' is a code, and only decimals such as 'O.5' give a slip away.
+    """
+    text = _tidy(cell)
+    if len(text) > 30 or _DATE_OR_CODE.fullmatch(text):
+        return False
+    has_digit = any(map(str.isdigit, text))
+    if is_number(text.translate(_LOOK_ALIKES)):
+        if has_digit or "." in text[:-1]:
+            return alone or "." in text or "," in text
+        return alone and len(text) == 1
+    if not alone or _CODE.fullmatch(text):
+        return False
+    return any(is_number(text[:i] + text[i + 1 :]) for i in range(len(text)))
 
 
 def _tidy(cell: str) -> str:

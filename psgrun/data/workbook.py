@@ -36,6 +36,7 @@ class _Sheet:
     cells: np.ndarray  # from A1 on; "" where blank
     head: list[Row]
     header: Header
+    uncalculated: list[tuple[int, int]]  # rows and columns, from 1
 
 
 def read_workbook(path: Path, form: Form) -> Table:
@@ -50,6 +51,7 @@ def read_workbook(path: Path, form: Form) -> Table:
                 "the file is empty, damaged, protected by a password or not an Excel workbook"
             ) from None
     accept(sheet.header, sheet.head, source)
+    _refuse_uncalculated(sheet, source)
     table = form.table(column_names(sheet.header.cells, source), source)
     cells = sheet.cells[source.header_line :]
     filled = cells != ""
@@ -62,6 +64,20 @@ def read_workbook(path: Path, form: Form) -> Table:
         raise width_error(source, lines[row], texts, [column.name for column in table.columns])
     source.lines.append(lines)
     return table.fill(list(cells.T[:width]))
+
+
+def _refuse_uncalculated(sheet: _Sheet, source: Source) -> None:
+    """Be it a number, a label or a name, what the cell holds is unknown. Only titles may be."""
+    names = sheet.header.cells
+    for line, column in sheet.uncalculated:
+        if line >= source.header_line:
+            name = names[column - 1] if line > source.header_line and column <= len(names) else ""
+            raise source.error(
+                f"column {shown(clean_name(name)) if name else column} holds a formula "
+                "that was never calculated",
+                line,
+                "Open the workbook in a spreadsheet program and save it.",
+            )
 
 
 def _choose(file: BinaryIO, name: str, form: Form, source: Source) -> _Sheet:
@@ -84,7 +100,8 @@ def _choose(file: BinaryIO, name: str, form: Form, source: Source) -> _Sheet:
         cells = _cells(book.get_sheet_by_name(title, load_merged_cells=False), uncalculated)
         rows = (Row(line, trimmed(list(map(cell_text, row)))) for line, row in enumerate(cells, 1))
         if head := list(islice((row for row in rows if row.cells), HEAD_ROWS)):
-            sheet = _Sheet(title, cells, head, find_header(head, triplets=form.triplets))
+            header = find_header(head, triplets=form.triplets)
+            sheet = _Sheet(title, cells, head, header, uncalculated)
             chosen = sheet if sheet.header.width else chosen or sheet
             if sheet.header.width:
                 break
@@ -102,7 +119,7 @@ def _cells(sheet: calamine.CalamineSheet, uncalculated: list[tuple[int, int]]) -
     for index, row in enumerate(rows):
         cells[index, : len(row)] = [cell if type(cell) is float else _plain(cell) for cell in row]
     for line, column in uncalculated:
-        cells[line - 1, column - 1] = "#formula never calculated!"
+        cells[line - 1, column - 1] = "#formula!"  # an error value, while the header is sought
     return cells
 
 

@@ -64,6 +64,24 @@ def test_bad_rows_of_a_sheet_are_never_skipped(workbook, row, words):
         read_matrix(workbook(data=[["a", "b"], [1, 2], [], row, [3, 4]]))
 
 
+@pytest.mark.parametrize(
+    ("rows", "place"),
+    [
+        ([["name", "a"], ["x", 1], ["=A2", 2]], ":3: error: column 'name'"),
+        ([["date", "a"], ["2021-01-01", 1], ["=A2+1", 2]], ":3: error: column 'date'"),
+        ([["a", "=A1"], [1, 2]], ":1: error: column 2"),
+    ],
+)
+def test_an_uncalculated_formula_is_no_label_and_no_name(workbook, rows, place):
+    with pytest.raises(InputError, match=f"{place} holds a formula that was never calculated"):
+        read_matrix(workbook(data=rows))
+
+
+def test_a_title_may_be_an_uncalculated_formula(workbook):
+    matrix, _ = read_matrix(workbook(data=[["=TODAY()"], [], ["a", "b"], [1, 2]]))
+    assert matrix.values.tolist() == [[1, 2]]
+
+
 def test_a_stray_cell_far_off_is_refused_before_it_is_allocated(workbook):
     book = openpyxl.load_workbook(path := workbook(data=[["a"], [1]]))
     book.active["XFD1048576"] = 1

@@ -161,6 +161,26 @@ def test_numbers_in_other_spellings_never_become_labels(refusal, cells):
     assert "column 'b'" in refusal(f"a\tb\n1\t{cells[0]}\n2\t{cells[1]}\n")
 
 
+@pytest.mark.parametrize(
+    "cell", ["O.5", "l.O", "1O", "-o.25", "O", "l", "q0.5", "0.q5", "1q", "1w2", "O5", "5O%"]
+)
+@pytest.mark.parametrize("layout", ["a,b,c\n1,{},2\n", "b a\n{} 1\n", "b\n{}\n"])
+def test_a_slip_in_the_only_row_is_no_label(refusal, layout, cell):
+    assert f":2: error: column 'b' holds '{cell}'" in refusal(layout.format(cell))
+
+
+def test_a_column_of_mistyped_decimals_is_no_label(refusal):
+    assert ":2: error: column 'b' holds 'O.5'" in refusal("a,b\n1,O.5\n2,O.25\n")
+
+
+@pytest.mark.parametrize(
+    "cells", ["budget", "A", "r1", "2021Q1", "2021-01", "oil", "Io", "O1 O2", "1a 2c", "v1.1 v1.2"]
+)
+def test_codes_are_no_slips(saved, cells):
+    matrix, _ = read_matrix(saved("a,b\n" + "".join(f"1,{cell}\n" for cell in cells.split())))
+    assert matrix.columns == ("a",)
+
+
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])
 @pytest.mark.parametrize(
     "cell", ["", "#N/A", "NaN", "inf", "-1e999", "1.2.3", "1e", "1%2", "x", "1\0"]
