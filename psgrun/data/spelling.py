@@ -55,6 +55,7 @@ _AMOUNT = re.compile(
 )
 
 _LOOK_ALIKES = str.maketrans("OoIl", "0011")
+_WRONG_MARK = re.compile(r"\d{1,3}-\d{1,3}|0[-:]\d+|\d+:\d")  # and no month or time of day
 _CODE = re.compile(r"[^\W\d_]\d+|\d{4}[^\W\d_]\d\d?")  # 'r1', '2021Q1'
 
 # These look at a whole column at once, as lines of one text.
@@ -165,7 +166,7 @@ def is_mistyped(cell: str, alone: bool) -> bool:
     """
     text = _tidy(cell)
     if len(text) > 30 or _DATE_OR_CODE.fullmatch(text):
-        return False
+        return alone and bool(_WRONG_MARK.fullmatch(text))
     has_digit = any(map(str.isdigit, text))
     if is_number(text.translate(_LOOK_ALIKES)):
         if has_digit or "." in text[:-1]:

@@ -162,7 +162,7 @@ def test_numbers_in_other_spellings_never_become_labels(refusal, cells):
 
 
 @pytest.mark.parametrize(
-    "cell", ["O.5", "l.O", "1O", "-o.25", "O", "l", "q0.5", "0.q5", "1q", "1w2", "O5", "5O%"]
+    "cell", ["O.5", "l.O", "1O", "-o.25", "O", "l", "q0.5", "0.q5", "1q", "1w2", "O5", "5O%", "0-5"]
 )
 @pytest.mark.parametrize("layout", ["a,b,c\n1,{},2\n", "b a\n{} 1\n", "b\n{}\n"])
 def test_a_slip_in_the_only_row_is_no_label(refusal, layout, cell):
@@ -174,7 +174,8 @@ def test_a_column_of_mistyped_decimals_is_no_label(refusal):
 
 
 @pytest.mark.parametrize(
-    "cells", ["budget", "A", "r1", "2021Q1", "2021-01", "oil", "Io", "O1 O2", "1a 2c", "v1.1 v1.2"]
+    "cells",
+    ["budget", "A", "r1", "2021Q1", "2021-01", "9:30", "oil", "Io", "O1 O2", "1a 2c", "v1.1 v1.2"],
 )
 def test_codes_are_no_slips(saved, cells):
     matrix, _ = read_matrix(saved("a,b\n" + "".join(f"1,{cell}\n" for cell in cells.split())))
