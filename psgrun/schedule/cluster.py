@@ -128,6 +128,12 @@ def _unfit(address: str, error: Exception) -> InputError:
 
 def _connect(distributed: Any, address: str) -> Any:
     """Dask's own timeout does not cover a port that accepts a connection and then says nothing."""
+    hint = "'dask scheduler' prints its address as it starts, like tcp://HOST:8786"
+    try:
+        # A client with a malformed address hangs as it is collected, and then prints a traceback.
+        distributed.comm.get_address_host(address)
+    except ValueError:
+        raise InputError(f"'{address}' is not a Dask scheduler's address", hint=hint) from None
     outcome: Future[Any] = Future()
 
     def connect() -> None:
@@ -142,10 +148,7 @@ def _connect(distributed: Any, address: str) -> Any:
         try:
             return outcome.result(timeout=1.2 * CONNECT_SECONDS)
         except Exception:
-            raise InputError(
-                f"cannot reach a Dask scheduler at {address}",
-                hint="'dask scheduler' prints its address as it starts, like tcp://HOST:8786",
-            ) from None
+            raise InputError(f"cannot reach a Dask scheduler at {address}", hint=hint) from None
 
 
 class _Member(Worker):

@@ -121,3 +121,10 @@ def test_an_unreachable_scheduler_is_an_error(tmp_path, monkeypatch, listening):
     assert done.exit_code == 2
     assert done.stderr.startswith(f"error: cannot reach a Dask scheduler at {address}")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:87b6", "127.0.0.1", "tpc://127.0.0.1:8786"])
+def test_a_malformed_address_is_refused_without_a_client(monkeypatch, address):
+    monkeypatch.delattr(distributed, "Client")
+    with pytest.raises(psgrun.InputError, match="is not a Dask scheduler's address"):
+        psgrun.run(folds(), data(), cluster=address)
