@@ -86,5 +86,7 @@ def find(name: str, span: Span | None = None) -> Function:
         if stem in CATALOGUE:
             return CATALOGUE[stem]
     stems = ("_".join(words[:count]) for count in range(min(len(words), _MOST_WORDS), 0, -1))
+    if longer := [known for known in CATALOGUE if known.startswith(f"{name}_")]:
+        raise InputError(f"unknown function '{name}'", span, f"did you mean '{longer[0]}'?")
     hints = (did_you_mean(stem, CATALOGUE) for stem in stems)
     raise InputError(f"unknown function '{name}'", span, next(filter(None, hints), ""))

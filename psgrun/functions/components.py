@@ -107,7 +107,7 @@ def _polynomial_model(call: Call, model: Model) -> Expression:
 
 def _polynomial_extents(call: Call) -> tuple[Extent, ...]:
     groups = (group for group in _polynomial_groups(call) if group[0] > 0)
-    return Extent((), np.zeros(0)), *(
+    return Extent((), np.zeros(0), constant=call.arguments[0].benchmark()[0]), *(
         Extent(columns, roots, float(roots @ np.abs(centres)), power, len(roots) ** (1 - power))
         for power, columns, roots, centres in groups
     )

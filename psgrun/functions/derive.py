@@ -151,6 +151,11 @@ class _Form:
     def extents(self, call: Call) -> tuple[Extent, ...]:
         shift = abs(call.parameter) if self.measure.parameter is THRESHOLD else 0.0
         found = loss_extents(call, self.centred)
+        source = call.arguments[0].source
+        if self.bends(call)[0] is Curvature.LINEAR and isinstance(source, Fold) and found[0].offset:
+            sign = -1 if self.gain != call.arguments[0].gain else 1
+            mean = sign * float(source.probability() @ source.benchmark())
+            return (replace(found[0], offset=0.0, constant=mean),)
         return tuple(replace(e, offset=e.offset + shift, degree=self.measure.degree) for e in found)
 
     def bends(self, call: Call) -> tuple[Curvature, str]:

@@ -27,7 +27,7 @@ def _linear_model(call: Call, model: Model) -> Expression:
 
 def _linear_extents(call: Call) -> tuple[Extent, ...]:
     fold = call.arguments[0]
-    return (Extent(fold.columns, np.abs(row(call)), abs(fold.benchmark()[0])),)
+    return (Extent(fold.columns, np.abs(row(call)), constant=fold.benchmark()[0]),)
 
 
 def _losses(call: Call, at: At) -> Floats:

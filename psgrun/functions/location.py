@@ -40,6 +40,10 @@ class Variables:
     def inner_size(self, extent: Extent, sizes: Floats) -> float:
         return extent.offset + float(extent.slopes @ sizes[self.positions(extent.columns)])
 
+    def constant(self, terms: Sequence[Term]) -> float:
+        """The part of the terms' sum that no variable has a share in."""
+        return sum(t.coefficient * e.constant for t in terms for e in self.extents(t.call))
+
     def magnitude(self, call: Call, sizes: Floats) -> float:
         """How large the call's value can be where the variables have these sizes."""
         inner = [(extent, self.inner_size(extent, sizes)) for extent in self.extents(call)]

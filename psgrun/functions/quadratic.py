@@ -103,8 +103,9 @@ def _root_model(call: Call, model: Model) -> Expression:
 def _quadratic_extents(call: Call) -> tuple[Extent, ...]:
     fold = call.arguments[0]
     whole, block = form(fold)
-    last = np.abs(whole.values[-1])
-    return Extent(fold.columns, block.sizes, degree=2), Extent(fold.columns, last[:-1], last[-1])
+    last = whole.values[-1]
+    linear = Extent(fold.columns, 2 * np.abs(last[:-1]), constant=last[-1])
+    return Extent(fold.columns, block.sizes, degree=2), linear
 
 
 def _root_extents(call: Call) -> tuple[Extent, ...]:

@@ -98,6 +98,7 @@ class Extent:
     offset: float = 0.0
     degree: float = 1.0
     weight: float = 1.0
+    constant: float = 0.0  # added to the value, whatever x is. It says nothing of the scale
 
 
 @dataclass(frozen=True, eq=False)

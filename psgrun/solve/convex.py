@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from psgrun.arrays import Floats
-from psgrun.functions.location import At
 from psgrun.result import Status
 from psgrun.solve import recheck, ties
 from psgrun.solve.call_model import Approach
@@ -15,19 +14,18 @@ from psgrun.solve.frame import Guess
 from psgrun.solve.guessing import first_guess
 from psgrun.solve.integers import descend_with_integers
 from psgrun.solve.relaxation import ELASTIC_COST, Relaxation
-from psgrun.solve.scaling import scale_for
+from psgrun.solve.scaling import rescaled, scale_for
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
 
 # Changes to the approach, and how many of the suitable solvers to pass over.
 _ATTEMPTS: list[tuple[dict[str, Any], int]] = [
     ({}, 0),
-    ({"far_bounds": True, "cones_only": True}, 0),
+    ({"cones_only": True}, 0),
     ({}, 1),
     ({}, 2),
 ]
-_MOST_PASSES = 4
-_OFF_SCALE = 1e4
+_MOST_PASSES = 5
 TIME_NOTE = "the time limit ended the search"
 
 
@@ -44,16 +42,19 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
             outcome = _judge(relaxation, descent)
             if descent.stop is Stop.LIMIT or descent.note:
                 return replace(_better(task, outcome, best), is_final=True)
-            adjusted = _adjusted(relaxation, descent, outcome) if passes_left else None
-            if adjusted is None:
+            adjusted = _adjusted(relaxation, descent, outcome)
+            # Among many optima a solver may pick a far one, which says nothing of the scale.
+            is_far = descent.answer.w is not None and np.abs(descent.answer.w).max() > 100
+            may_tie = settle_ties and outcome.status is Status.OPTIMAL and not task.integer.any()
+            if may_tie and (adjusted is None or is_far or not passes_left):
+                descent, outcome = _settled(relaxation, descent, outcome)
+                adjusted = _adjusted(relaxation, descent, outcome)
+            if adjusted is None or not passes_left:
                 break
             if outcome.status.succeeded:  # in the wrong scale, its proof is worth nothing
-                best = _better(
-                    task, best, Outcome(Status.FEASIBLE, outcome.at, solver=outcome.solver)
-                )
+                found = Outcome(Status.FEASIBLE, outcome.at, solver=outcome.solver)
+                best = _better(task, best, found)
             approach = adjusted
-        if outcome.status is Status.OPTIMAL and settle_ties and not task.integer.any():
-            return _settled(relaxation, descent, outcome)
         if outcome.status is Status.UNBOUNDED:
             return replace(outcome, runaway=_steepest_ray(relaxation, descent))
         if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE) or outcome.runaway is not None:
@@ -67,13 +68,16 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
 def _adjusted(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Approach | None:
     """An approach from the solution, if its scale was wrong or it is not accurate enough."""
     task, approach = relaxation.task, relaxation.approach
+    if descent.stop is Stop.UNBOUNDED and relaxation.omits_bounds:
+        return replace(approach, far_bounds=True)
     if descent.stop is not Stop.SOLVED or descent.runaway is not None or descent.answer.w is None:
         return None
-    at = outcome.at or task.at(relaxation.point(descent.answer.w))
-    guess = Guess(at.x, 1.0 if approach.guess.roughness < np.inf else 100.0)
-    if _is_off_scale(relaxation, at):
-        sizes = np.maximum(np.abs(at.x), 1e-12 * approach.scale.sizes)
-        return replace(approach, scale=scale_for(task, sizes), guess=guess)
+    x = relaxation.point(descent.answer.w, snap=0.0 if descent.answer.is_vertex else 1e-15)
+    guess = Guess(x, 1.0 if approach.guess.roughness < np.inf else 100.0)
+    if scale := rescaled(task, approach.scale, np.abs(x)):
+        return replace(approach, scale=scale, guess=guess, far_bounds=False)
+    if outcome.status is Status.FAILED and relaxation.omits_bounds:
+        return replace(approach, far_bounds=True)
     is_short = outcome.status is Status.FEASIBLE and descent.answer.is_vertex
     return replace(approach, guess=guess) if is_short and not task.integer.any() else None
 
@@ -107,10 +111,8 @@ def _judge(relaxation: Relaxation, descent: Descent) -> Outcome:
     if at is None:
         return nothing
     found = replace(nothing, status=Status.FEASIBLE, at=at)
-    # Only an objective near 0 needs this allowance for the solver's absolute tolerance.
-    is_sharp = (answer.is_vertex or answer.is_polished) and not task.integer.any()
-    noise = (1e-12 if is_sharp else 1e-9) * relaxation.unit * relaxation.weight
-    bound = answer.bound * relaxation.unit
+    noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
+    bound = relaxation.objective(answer.bound)
     proved = descent.stop is Stop.SOLVED and (
         descent.runaway is not None or recheck.meets(task, at, bound, noise)
     )
@@ -140,18 +142,6 @@ def _is_open(task: Task, direction: Floats) -> bool:
     return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
 
 
-def _is_off_scale(relaxation: Relaxation, at: At) -> bool:
-    task = relaxation.task
-    ratios = [recheck.magnitude(task.objective, at) / (relaxation.unit * relaxation.weight)]
-    for constraint in task.constraints:
-        if not constraint.is_per_row:
-            bound = min(abs(float(constraint.lower)), abs(float(constraint.upper)))
-            size = max(recheck.magnitude(constraint.terms, at), bound)
-            ratios.append(min(size / relaxation.units[constraint.name], 1.0))
-    largest = np.abs(at.x / relaxation.steps)[~task.integer].max(initial=0)
-    return largest > _OFF_SCALE or any(r and not 1 / _OFF_SCALE < r < _OFF_SCALE for r in ratios)
-
-
 def _better(task: Task, first: Outcome, second: Outcome) -> Outcome:
     """The outcome with the better point, or else the first. The first one's notes stay."""
     if not second.status.succeeded or second.at is None:
@@ -163,9 +153,10 @@ def _better(task: Task, first: Outcome, second: Outcome) -> Outcome:
     return replace(second, notes=first.notes if first.notes == (TIME_NOTE,) else second.notes)
 
 
-def _settled(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Outcome:
+def _settled(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> tuple[Descent, Outcome]:
     w = ties.least_norm(relaxation, descent)
     if w is None:
-        return outcome
-    moved = _judge(relaxation, replace(descent, answer=replace(descent.answer, w=w)))
-    return replace(moved if moved.status is Status.OPTIMAL else outcome, tied=True)
+        return descent, outcome
+    descent = replace(descent, answer=replace(descent.answer, w=w))
+    moved = _judge(relaxation, descent)
+    return descent, replace(moved if moved.status is Status.OPTIMAL else outcome, tied=True)

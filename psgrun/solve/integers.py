@@ -53,7 +53,7 @@ def descend_with_integers(
             best = replace(fixed.answer, solver=found.solver)
         elif fixed.stop is Stop.LIMIT and best.w is None:
             best = replace(found, bound=np.inf)
-        closed = best.bound - bound <= 1e-9 * max(relaxation.weight, abs(bound))
+        closed = best.bound - bound <= 1e-9 * max(relaxation.fine_weight, abs(bound))
         if (best.w is not None and closed) or stop is Stop.LIMIT:
             break
         _add_cone_tangents(relaxation, fixed.answer)

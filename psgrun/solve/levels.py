@@ -117,7 +117,7 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     if found.status is Status.UNBOUNDED:
         return found
     if not proved:
-        return replace(best, status=Status.FEASIBLE, bound=None, duals={}, notes=found.notes)
+        return replace(best, status=Status.FEASIBLE, bound=0.0, duals={}, notes=found.notes)
     if settle_ties and not call.function.discrete:
         found = at_level(level, True)
     if not (found.at and found.at.value(call) <= lowest * (1 + recheck.TOLERANCE)):

@@ -134,24 +134,28 @@ class _State:
         outside = np.maximum(form.row_lower - self.values, self.values - form.row_upper)
         if outside.max(initial=0) > 1e-10 * max(np.abs(self.w).max(), 1):
             return None
+        bound, is_certain = form.value(self.w), True
         for cone, at_corner in zip(form.cones, self.active.at_corner, strict=True):
             dual = -duals[cone.columns]
             if at_corner and cone.kind is Kind.SECOND_ORDER:
                 if np.linalg.norm(dual[1:]) > dual[0] + 1e-9 * self.size:
                     return None
-            elif at_corner:
-                if form.value(self.w) > form.value(self.given.w) + 1e-10 * self.size:
+            elif at_corner:  # there is no test of its duals, so the solver's own bound must do
+                if self.given.stop is not Stop.SOLVED:
                     return None
+                bound, is_certain = min(bound, self.given.bound), False
             elif cone.depth(self.w) < -1e-10:
                 return None
+        if not is_certain and form.value(self.w) > form.value(self.given.w) + 1e-10 * self.size:
+            return None
         duals = _without_noise(duals, self.size)
         row_duals = _without_noise(self.duals, self.size)
         return replace(
             self.given,
             stop=Stop.SOLVED,
-            is_polished=True,
+            is_polished=is_certain,
             w=self.w,
-            bound=form.value(self.w),
+            bound=bound,
             row_duals=row_duals,
             column_duals=duals,
         )

@@ -82,8 +82,7 @@ def _solved(task: Task) -> Outcome:
         return alone
     if not alone.status.succeeded or outcome.status is Status.UNBOUNDED:
         return outcome
-    sizes = np.abs(alone.x)
-    again = optimize(replace(task, sizes=np.where(sizes > 0, sizes, 1e-6 * sizes.max() or 1)))
+    again = optimize(replace(task, sizes=np.abs(alone.x)))
     if again.status.succeeded or again.status is Status.UNBOUNDED:
         return again
     if not recheck.is_feasible(task, task.at(alone.x)):

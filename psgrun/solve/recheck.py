@@ -40,6 +40,9 @@ def excess(constraint: Constraint, at: At) -> float:
     if np.all(over <= 0):
         return 0.0
     size = magnitude(constraint.terms, at)
+    # A constant earns no tolerance beyond its own rounding.
+    constant = 0.0 if constraint.is_per_row else at.variables.constant(constraint.terms)
+    value, over = value - constant, over - 1e-15 * abs(constant)
     squares = all(t.call.function.squares for t in constraint.terms)
     if squares or constraint.terms[0].call.function.level_set:
         # A close fit, or a tiny probability, is far smaller than its parts and must still hold.
@@ -69,6 +72,6 @@ def is_feasible(task: Task, at: At) -> bool:
 
 def meets(task: Task, at: At, bound: float, noise: float = 0.0) -> bool:
     """Whether the objective at the point is as low as a bound on it, but for rounding."""
-    value = total(task.objective, at)
-    allowed = max(TOLERANCE * abs(value), 1e-12 * magnitude(task.objective, at))
-    return bool(abs(value - bound) <= max(allowed, noise))
+    value, constant = total(task.objective, at), task.variables.constant(task.objective)
+    rounding = 1e-12 * magnitude(task.objective, at) + 1e-15 * abs(constant)
+    return bool(abs(value - bound) <= max(TOLERANCE * abs(value - constant), rounding, noise))

@@ -23,6 +23,7 @@ from psgrun.solve.templates import add_model
 FAR = 1e6  # a bound further out than this, in scaled units, only costs solvers their accuracy
 ELASTIC_COST = 1e3
 _FARTHEST_START = 100.0
+_LARGEST_WEIGHT = 1e5
 
 
 def most_scenarios(task: Task) -> int:
@@ -59,9 +60,10 @@ class Relaxation:
             None if approach.guess.roughness == np.inf else 1 * (start == upper) - (start == lower)
         )
         # One scenario's share of the objective should stay well above the solvers' tolerances.
-        self.weight = min(max(min(rows, approach.most_rows) / 100, 1.0), 1e3)
+        self.weight = self.fine_weight = min(max(min(rows, approach.most_rows) / 100, 1.0), 1e3)
         value, self.unit = self._section(task.objective, None)
-        self.program.minimize(value)
+        self.constant = task.variables.constant(task.objective)  # no part of a solver's gap
+        self.program.minimize(value._replace(constant=value.constant - self.constant / self.unit))
         self.units = {
             constraint.name: self._constrain(constraint) for constraint in task.constraints
         }
@@ -80,7 +82,11 @@ class Relaxation:
         """The sum of the terms, and the unit that it is in."""
         models = [CallModel(self.task, self.approach, self.program, term.call) for term in terms]
         weights = [term.coefficient * model.unit for term, model in zip(terms, models, strict=True)]
-        unit = (sum(map(abs, weights)) or 1.0) / (self.weight if owner is None else 1.0)
+        unit = sum(map(abs, weights)) or 1.0
+        if owner is None:  # and so should its smallest term, beside a large penalty
+            smallest = min(map(abs, weights), default=unit)
+            self.weight = min(self.weight * max(0.01 * unit / smallest, 1), _LARGEST_WEIGHT)
+            unit /= self.weight
         values = []
         for model, weight in zip(models, weights, strict=True):
             assert model.call.function.model is not None
@@ -103,7 +109,8 @@ class Relaxation:
             self._rows[constraint.name] = rows, unit
             return unit
         value, unit = self._section(constraint.terms, constraint)
-        lower, upper = self._near(constraint.lower / unit, constraint.upper / unit)
+        sides = (bound / unit - value.constant for bound in (constraint.lower, constraint.upper))
+        (lower, upper), value = self._near(*sides), value._replace(constant=0.0)
         sign = 1.0
         if constraint in self.approach.elastic:  # such a constraint has one side
             if upper == math.inf:
@@ -156,7 +163,15 @@ class Relaxation:
             x = np.where(np.abs(x - target) <= near, target, x)
         return np.clip(np.where(task.integer, np.round(x), x), task.lower, task.upper) + 0.0
 
+    def objective(self, value: float) -> float:
+        """The program's objective in the task's units."""
+        return value * self.unit + self.constant
+
+    def noise(self, is_sharp: bool) -> float:
+        """The solver's absolute tolerance, which only an objective near 0 needs to allow for."""
+        return self.unit * max(1e-12 * self.weight, 0 if is_sharp else 1e-9 * self.fine_weight)
+
     def duals(self, row_duals: Floats) -> dict[str, Any]:
         """The objective's slope in each constraint's active bound."""
-        duals = np.where(np.abs(row_duals) > 1e-11 * self.weight, row_duals, 0)
+        duals = np.where(np.abs(row_duals) > 1e-11 * self.fine_weight, row_duals, 0)
         return {name: -duals[rows] * self.unit / unit for name, (rows, unit) in self._rows.items()}

@@ -16,11 +16,14 @@ from psgrun.functions.record import Call, Extent, Term
 from psgrun.problem import Constraint
 from psgrun.solve.task import Task
 
+_OFF_SCALE = 1e4
+
 
 @dataclass(frozen=True, eq=False)
 class Scale:
     sizes: Floats  # how large each variable is expected to be
     columns: Floats  # x = columns * w, where solvers see w
+    sections: list["_Section"]  # the objective first
 
     def of_call(self, task: Task, call: Call) -> tuple[float, float]:
         """The call's inner size and the unit of its value."""
@@ -41,6 +44,10 @@ class _Section:
     pushes: bool = False  # its bound keeps the variables away from 0
     pins: bool = False  # an equality
 
+    @property
+    def width(self) -> int:
+        return sum(int(np.count_nonzero(extent.slopes)) for _, extent, _ in self.parts)
+
     def magnitude(self, sizes: Floats) -> float:
         inner = ((c, e, e.offset + float(e.slopes @ sizes[where])) for c, e, where in self.parts)
         return max(self.bound, sum(c * unit_of(extent, size) for c, extent, size in inner))
@@ -60,47 +67,102 @@ class _Section:
 
 def scale_for(task: Task, sizes: Floats | None = None) -> Scale:
     """A scale for variables of the given sizes, or of those that the data suggest."""
-    sections = [_section(task, task.objective), *(_bounded(task, c) for c in task.constraints)]
+    sections = _sections(task)
     reach = np.maximum(np.abs(task.lower), np.abs(task.upper))
-    if sizes is None:
-        sizes = _expected_sizes(task, sections, reach)
-    # Too large a step shows in the recheck, while too small a one would hide a better point.
-    # So only the objective and real limits on several variables may shrink it.
-    firm, loose = np.full(len(sizes), np.inf), np.full(len(sizes), np.inf)
-    for section in sections:
-        several = sum(len(where) for _, _, where in section.parts) > 1
-        is_firm = section is sections[0] or (several and (section.pins or section.bound > 0))
-        for where, steps in section.steps(section.magnitude(sizes), sizes):
-            np.minimum.at(firm if is_firm else loose, where, steps)
-    columns = np.where(np.isfinite(firm), firm, np.where(np.isfinite(loose), loose, sizes))
+    expected = _expected_sizes(task, sections, reach)
+    columns = _steps(sections, expected, expected)
+    if sizes is not None:
+        columns = _steps(sections, sizes, np.maximum(columns, sizes))
     columns = np.minimum(columns, np.where(reach > 0, reach, np.inf))
-    return Scale(sizes, np.where(task.integer | (columns == 0), 1.0, columns))
+    columns = np.where(task.integer | (columns == 0), 1.0, columns)
+    return Scale(expected if sizes is None else sizes, columns, sections)
+
+
+def rescaled(task: Task, scale: Scale, sizes: Floats) -> Scale | None:
+    """A new scale, if a solution of these sizes shows that this one was far off."""
+    objective, *others = (_ratio(section, sizes, scale) for section in scale.sections)
+    too_large = max(objective, (sizes / scale.columns)[~task.integer].max(initial=0)) > _OFF_SCALE
+    too_small = any(0 < ratio < 1 / _OFF_SCALE for ratio in (objective, *others))
+    return scale_for(task, sizes) if too_large or too_small else None
+
+
+def _ratio(section: _Section, sizes: Floats, scale: Scale) -> float:
+    """The section's size at a solution, against the one that it was scaled for."""
+    expected = section.magnitude(scale.sizes) or section.magnitude(scale.columns)
+    return section.magnitude(sizes) / expected if expected else 0.0
+
+
+def _sections(task: Task) -> list[_Section]:
+    return [_section(task, task.objective), *(_bounded(task, c) for c in task.constraints)]
+
+
+def _steps(sections: list[_Section], sizes: Floats, otherwise: Floats) -> Floats:
+    """Too large a step shows in the recheck, while too small a one would hide a better point.
+
+    So only the objective and real limits on several variables may shrink it.
+    """
+    firm, loose = np.full((2, len(sizes)), np.inf)
+    for section in sections:
+        is_limit = (section.pins or section.bound > 0) and section.width > 1
+        for where, steps in section.steps(section.magnitude(sizes), sizes):
+            np.minimum.at(firm if section is sections[0] or is_limit else loose, where, steps)
+    return np.where(np.isfinite(firm), firm, np.where(np.isfinite(loose), loose, otherwise))
 
 
 def _expected_sizes(task: Task, sections: list[_Section], reach: Floats) -> Floats:
-    pushed, allowed, most = np.abs(task.origin), reach.copy(), reach.copy()
+    pushed, allowed, most = np.abs(task.origin), np.where(reach > 0, np.inf, 0), reach.copy()
     for section in sections:
-        pushes = section.pushes or any(extent.offset for _, extent, _ in section.parts)
+        # A benchmark pushes the variables as far as it is large. A bound may only be a limit.
+        for where, steps in section.steps(section.bound * section.pushes, None):
+            np.maximum.at(pushed, where, steps / len(where))
         for where, steps in section.steps(section.bound, None):
-            if pushes:
-                np.maximum.at(pushed, where, steps / len(where))
             np.minimum.at(allowed, where, steps / len(where))
             if section.pins and section.bound:
                 np.minimum.at(most, where, steps)
-    sizes = np.where(pushed > 0, np.minimum(pushed, most), allowed)
-    # A variable with no limit of its own is as large as it takes to matter beside the others.
-    while (unknown := np.isinf(sizes)).any():
-        known = np.where(unknown, 0, sizes)
-        for section in sections:
-            for where, steps in section.steps(section.magnitude(known), known):
-                np.minimum.at(sizes, where, np.where(unknown[where], steps / len(where), np.inf))
-        for constraint in task.constraints:
-            if constraint.is_per_row:
-                sizes = np.where(np.isinf(sizes), _balancing(task, constraint, known), sizes)
-        if np.isinf(sizes).sum() == unknown.sum():
-            for where, steps in (found for s in sections for found in s.steps(1.0, None)):
-                sizes[where] = np.where(np.isinf(sizes[where]), steps / len(where), sizes[where])
-            sizes[np.isinf(sizes)] = 1.0
+    sizes = np.where(pushed > 0, pushed, allowed)
+    sizes = np.where(np.isinf(sizes), np.inf, np.minimum(sizes, most))
+    # Each of these rules is a weaker hint than the one before, and fills only what is unknown.
+    for rule in (_beside_known, _from_box, _beside_known, _from_slopes):
+        while (unknown := np.isinf(sizes)).any():
+            found = rule(task, sections, np.where(unknown, 0, sizes))
+            sizes = np.where(unknown & np.isfinite(found), np.minimum(found, most), sizes)
+            if np.isinf(sizes).sum() == unknown.sum():
+                break
+    return np.where(np.isinf(sizes), 1.0, sizes)
+
+
+def _beside_known(task: Task, sections: list[_Section], known: Floats) -> Floats:
+    """As large as it takes to matter beside the variables whose sizes are known."""
+    sizes = np.full(len(known), np.inf)
+    for section in sections:
+        for where, steps in section.steps(section.magnitude(known), known):
+            np.minimum.at(sizes, where, steps / len(where))
+    for constraint in task.constraints:
+        if constraint.is_per_row:
+            sizes = np.minimum(sizes, _balancing(task, constraint, known))
+    return sizes
+
+
+def _from_box(task: Task, sections: list[_Section], known: Floats) -> Floats:
+    """The nearer bound, unless that is so far beyond its neighbours' as to mean none at all."""
+    bounds = np.abs([task.lower, task.upper])
+    box = np.where(bounds > 0, bounds, np.inf).min(axis=0)
+    sizes = box.copy()
+    for _, extent, where in (part for section in sections for part in section.parts):
+        weights = np.sort(extent.slopes * box[where])
+        weights = weights[(weights > 0) & (weights < np.inf)]
+        if len(weights):
+            typical = weights[(len(weights) - 1) // 2] / extent.slopes
+            sizes[where] = np.where(
+                np.isinf(box[where]), np.inf, np.minimum(sizes[where], 100 * typical)
+            )
+    return sizes
+
+
+def _from_slopes(task: Task, sections: list[_Section], known: Floats) -> Floats:
+    sizes = np.full(len(known), np.inf)
+    for where, steps in (found for section in sections for found in section.steps(1.0, None)):
+        np.minimum.at(sizes, where, steps / len(where))
     return sizes
 
 
@@ -115,7 +177,8 @@ def _section(task: Task, terms: tuple[Term, ...], *bounds: Any) -> _Section:
 
 def _bounded(task: Task, constraint: Constraint) -> _Section:
     if not constraint.is_per_row:
-        low, high = float(constraint.lower), float(constraint.upper)
+        constant = task.variables.constant(constraint.terms)
+        low, high = float(constraint.lower) - constant, float(constraint.upper) - constant
         bound = min((abs(side) for side in (low, high) if 0 < abs(side) < np.inf), default=0.0)
         return _section(task, constraint.terms, bound, low > 0 or high < 0, low == high)
     # Rows have units of their own, so each is measured against its own bound.
@@ -125,7 +188,7 @@ def _bounded(task: Task, constraint: Constraint) -> _Section:
     slopes = np.nan_to_num(_typical(entries, bounds))
     extent = Extent(constraint.terms[0].call.arguments[0].columns, slopes)
     pushes = bool((lower > 0).any() or (upper < 0).any())
-    return _Section([(1.0, extent, columns)], 1.0, pushes)
+    return _Section([(1.0, extent, columns)], float(slopes.any()), pushes)
 
 
 def _balancing(task: Task, constraint: Constraint, known: Floats) -> Floats:

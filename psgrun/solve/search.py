@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psgrun.functions import variables_of
+from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve import recheck
 from psgrun.solve.call_model import Approach
@@ -17,7 +18,7 @@ from psgrun.solve.guessing import needs_guess
 from psgrun.solve.heuristics import find_point, improve_point
 from psgrun.solve.integers import descend_with_integers
 from psgrun.solve.relaxation import Relaxation, most_scenarios
-from psgrun.solve.scaling import scale_for
+from psgrun.solve.scaling import Scale, rescaled, scale_for
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
 from psgrun.solve.tightening import ranges_of
@@ -30,6 +31,8 @@ _ENTRIES_PER_STAGE = 5_000
 _NODE_ENTRIES_PER_STAGE = 3_000_000
 _ENTRIES_PER_BINARY = 30
 _MOST_ENTRIES = 30_000_000  # even with a time limit
+_MOST_SCALES = 4
+_INEXACT_NOTE = "the solver is too inexact here for a proof; a tighter Box would help"
 _BUDGET_NOTE = "the search used its budget of work; raise stages, or set timelimit, to go on"
 _STEP_NOTE = "with unequal probabilities, VaR is bounded by its step quantile, which proves nothing"
 
@@ -49,8 +52,34 @@ def search(task: Task) -> Outcome:
     loose = solve_convex(replace(task, objective=(), constraints=convex), settle_ties=False)
     if not loose.status.succeeded:
         return loose
-    trials = Trials(task, scale_for(task, task.sizes))
-    find_point(trials)
+    outcome, scale = None, scale_for(task, task.sizes)
+    for _ in range(_MOST_SCALES):
+        trials = Trials(task, scale)
+        find_point(trials)
+        better = _fitting_scale(trials)
+        if better is None:
+            outcome = _finish(trials, convex)
+            better = _fitting_scale(trials)
+        if better is None:
+            assert outcome is not None
+            return outcome
+        task, scale = replace(task, start=trials.best.x if trials.best else None), better
+    return _outcome(trials, _Proof(_INEXACT_NOTE))
+
+
+def _fitting_scale(trials: Trials) -> Scale | None:
+    """Another scale, if the best point is far from the expected size. No proof holds then."""
+    if trials.best is None or trials.unbounded:
+        return None
+    sizes = np.abs(trials.best.x)
+    for switches in trials.switches.values():  # a point may be 0, but its thresholds are not
+        columns = trials.task.variables.positions(switches.columns)
+        np.maximum.at(sizes, columns, np.abs(switches.start))
+    return rescaled(trials.task, trials.scale, sizes)
+
+
+def _finish(trials: Trials, convex: tuple[Constraint, ...]) -> Outcome:
+    task = trials.task
     if trials.unbounded or (trials.feasible and not (task.stages and task.objective)):
         return _outcome(trials, _Proof())
     timed = task.deadline < math.inf
@@ -60,7 +89,10 @@ def search(task: Task) -> Outcome:
         proof = _prove(trials, timed)
     except OpenRangeError as error:
         names = listed([task.variables.names[column] for column in np.unique(error.args[0])])
-        proof = _Proof(f"a proof needs finite bounds in the Box on {names}")
+        proof = _Proof(f"a proof needs bounds on {names} in the Box, not far beyond their sizes")
+    if proof.bound is None and not any(term.call.function.discrete for term in task.objective):
+        loose = solve_convex(replace(task, constraints=convex), settle_ties=False)
+        proof = replace(proof, bound=loose.bound)  # without the limits, no point is better
     if not timed and _outcome(trials, proof).status in (Status.FEASIBLE, Status.FAILED):
         improve_point(trials)
     return _outcome(trials, proof)
@@ -95,16 +127,23 @@ def _prove(trials: Trials, timed: bool) -> _Proof:
     if descent.answer.w is not None:
         trials.offer(descent, relaxation.point(descent.answer.w))
         trials.settle(relaxation.point(descent.answer.w), elastic=False)
-    return _proof(relaxation, descent, descent.note or (TIME_NOTE if timed else _BUDGET_NOTE))
+    stopped = TIME_NOTE if timed else _BUDGET_NOTE
+    return _proof(
+        relaxation,
+        descent,
+        descent.note or (stopped if descent.stop is Stop.LIMIT else _INEXACT_NOTE),
+    )
 
 
 def _proof(relaxation: Relaxation, descent: Descent, note: str) -> _Proof:
     if not relaxation.is_exact:
         return _Proof(_STEP_NOTE)
-    bound = math.inf if descent.stop is Stop.INFEASIBLE else descent.answer.bound * relaxation.unit
+    bound = (
+        math.inf if descent.stop is Stop.INFEASIBLE else relaxation.objective(descent.answer.bound)
+    )
     is_valid = bound > -math.inf and (descent.stop is not Stop.FAILED or descent.note)
     is_valid = is_valid and descent.stop is not Stop.UNBOUNDED
-    noise = 1e-9 * relaxation.unit * relaxation.weight
+    noise = relaxation.noise(is_sharp=False)
     return _Proof(note, bound if is_valid else None, noise, descent.answer.solver)
 
 

@@ -123,8 +123,13 @@ class SmoothSum:
         if known is None or (
             known is not curvatures and np.abs(curvatures - known).sum() > allowed
         ):
-            coupled = self.expansion.coupling * np.outer(self.gradient, self.gradient)
-            self._hessian, self._curvatures = self._gram(curvatures) - coupled, curvatures
+            self._hessian, self._curvatures = self._gram(curvatures), curvatures
+            if coupling := self.expansion.coupling:
+                # The difference can lose every digit, and must not end up bending downwards.
+                rounding = 1e-14 * np.trace(self._hessian)
+                coupled = self._hessian - coupling * np.outer(self.gradient, self.gradient)
+                eigenvalues, vectors = np.linalg.eigh(coupled)
+                self._hessian = (vectors * (eigenvalues * (eigenvalues > rounding))) @ vectors.T
         return self._hessian
 
     def _gram(self, curvatures: Floats) -> Floats:

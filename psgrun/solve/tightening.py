@@ -11,7 +11,7 @@ from psgrun.solve.call_model import Approach
 from psgrun.solve.descent import Session
 from psgrun.solve.frame import Guess
 from psgrun.solve.ranges import Ranges
-from psgrun.solve.relaxation import Relaxation
+from psgrun.solve.relaxation import FAR, Relaxation
 from psgrun.solve.scaling import Scale
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Task
@@ -45,6 +45,8 @@ def ranges_of(task: Task, scale: Scale, wanted: Indices) -> Ranges:
             if answer.stop is Stop.SOLVED:
                 pending &= answer.w[:count] != bounds[side]  # those are known to be reached
                 bounds[side, variable] = answer.w[variable]
+    # A big-M this large would turn the solver's tolerance into a wrong proof.
+    bounds = np.where(np.abs(bounds) > FAR, np.array([[-np.inf], [np.inf]]), bounds)
     widths = np.diff(form.matrix.indptr) * (form.row_lower == form.row_upper)
     budget = None
     if widths.any() and len(form.cost) == count:

@@ -73,7 +73,8 @@ def test_without_bounds_there_is_no_proof_and_the_note_says_which_are_needed():
     data = {"matrix_d": matrix(factors, factors @ [3, 0, 0, -2, 0] + rng.normal(0, 0.1, 40))}
     statement = "minimize\n meanabs_err(matrix_d)\nConstraint: <= 2\n cardn(1e-6, matrix_ones)"
     result = solve(statement, matrix_ones=matrix(np.ones(5)), **data)
-    assert (result.status, result.gap) == ("feasible", None)
+    unlimited = solve("minimize\n meanabs_err(matrix_d)", **data).objective
+    assert (result.status, result.gap) == ("feasible", pytest.approx(result.objective - unlimited))
     assert result.point.to_numpy() == pytest.approx([3, 0, 0, -2, 0], abs=0.05)
     assert any("bounds" in note and "x1" in note for note in result.notes)
 

@@ -59,7 +59,7 @@ class _Standard:
         ):
             return Answer(Stop.FAILED if stop is Stop.SOLVED else stop, solver)
         rows, count = self.form.matrix.shape
-        duals: Any = np.bincount(self.sources, self.signs * np.array(z), rows + count)
+        duals: Any = np.bincount(self.sources, self.signs * np.array(z), rows + count) + 0.0
         parts = duals[:rows], duals[rows : rows + count]
         if stop is Stop.INFEASIBLE:  # the duals are then a certificate
             return Answer(stop, solver, row_duals=parts[0], column_duals=parts[1])
@@ -135,7 +135,10 @@ class Scs:
             "max_iters": min(_SCS_WORK // (data.matrix.nnz + 1) + 1, 20_000),
             "time_limit_secs": seconds,
         }
-        found = scs.solve(problem, cones, verbose=False, **options)
+        try:  # its other linear solvers use threads, and would not repeat
+            found = scs.solve(problem, cones, verbose=False, linear_solver="qdldl", **options)
+        except ValueError:  # it could not factor the problem
+            return Answer(Stop.FAILED, "SCS")
         info = found["info"]
         stop = _SCS_STOPS.get(info["status_val"], Stop.FAILED)
         return data.answer(stop, "SCS", found["x"], found["y"], min(info["pobj"], info["dobj"]))

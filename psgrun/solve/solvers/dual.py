@@ -48,7 +48,7 @@ class SimplexOnDual:
         found, paid = self.highs.getSolution(), self.payers >= 0
         w = form.start + np.append(found.row_dual, 0.0)[self.places] / self.zoom
         np.maximum.at(w, self.payers[paid], (form.matrix @ w - form.row_upper)[paid])
-        duals: Any = np.bincount(self.owners + 1, found.col_value, len(paid) + 1)[1:]
+        duals: Any = np.bincount(self.owners + 1, found.col_value, len(paid) + 1)[1:] + 0.0
         bound = form.offset + form.cost @ form.start - self.highs.getObjectiveValue() / self.zoom
         return Answer(stop, NAME, w, bound, duals, -form.cost - duals @ form.matrix, is_vertex=True)
 
