@@ -50,15 +50,20 @@ def fit_sample(sample: Sample, intercept: bool) -> LinearFit:
         deviation = np.sqrt(probability @ found.residuals**2 / freedom)
         table = np.hstack([table, found.root * deviation])
     shared = basis.share(table[1:], basis.scale)
-    constant = table[0]
-    if len(basis.others) and intercept:
+    constant, residuals, used = table[0], found.residuals * rows.unit[-1], weights > 0
+    if len(basis.others):
         change = shared.copy()
         change[basis.columns] -= table[1:]
-        constant = constant - solution.moments.mean[:-1] @ change
+        centre = solution.moments.mean * intercept
+        constant = constant - centre[:-1] @ change
+        # Rows of weight 0 need not obey the dependence, so sharing changes their fitted values.
+        idle = np.flatnonzero(~used)
+        for start in range(0, len(idle), rows.chunk_rows):
+            chunk = idle[start : start + rows.chunk_rows]
+            residuals[chunk] -= rows.read(chunk, centre)[:, 1:-1] @ change[:, 0] * rows.unit[-1]
     table = np.vstack([shared * (rows.unit[-1] / rows.unit[:-1, None]), constant * rows.unit[-1]])
     estimates, root = table[:, 0] + 0.0, table[: len(table) - (not intercept), 1:]
 
-    residuals, used = found.residuals * rows.unit[-1], weights > 0
     is_defective = used & ((found.slack < _DEFECTIVE) | (freedom <= 0))
     loo = residuals / np.where(is_defective, np.nan, found.slack) if freedom > 0 else None
     covariance = root @ root.T if freedom > 0 else None

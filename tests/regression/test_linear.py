@@ -308,3 +308,13 @@ def test_any_numbers_give_a_fit_or_an_input_error(table, intercept, weighted):
         return
     assert np.isfinite([*fit.coefficients, fit.intercept, fit.rms_error]).all()
     assert fit.rank <= len(table)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_row_of_weight_zero_that_breaks_a_dependence_gets_the_residual_of_the_fit(intercept):
+    A = np.array([[1.0, 1], [2, 2], [3, 3], [4, 4], [10, 0]])
+    b = np.array([2.0, 4, 6, 8, 1])
+    fit = linear_regression(A, b, intercept, weights=[1, 1, 1, 1, 0])
+    assert fit.coefficients == pytest.approx([1, 1])
+    assert fit.residuals == pytest.approx([0, 0, 0, 0, -9])
+    assert fit.loo_residuals[-1] == pytest.approx(-9)
