@@ -197,6 +197,7 @@ class Spline:
         if not parts:
             return None
         values, constants = (np.concatenate(side) for side in zip(*parts, strict=True))
+        values[np.abs(values) < 1e-13] = 0  # rounding would break a range of exactly 0
         return Fold.whole(Matrix(f"the ranges of {self.label}", names, values, constants))
 
     def _polynomials(self, coefficients: Floats) -> list[tuple[Factor, Floats]]:

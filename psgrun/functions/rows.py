@@ -92,7 +92,7 @@ def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
         filled = np.maximum((matrix.values != 0).sum(axis=0), 1)
         share = max(matrix.values.nnz / np.prod(matrix.values.shape, dtype=float), 1e-9)
         slopes = abs(matrix.values).sum(axis=0) / filled * share
-        return slopes, _spread(fold.benchmark()[:, None], centred)[0]
+        return slopes, _usual(fold.benchmark(), centred)
     taken = min(count, _SAMPLE_ROWS)
     rows = matrix_rows(fold, np.arange(taken) * count // taken)
     slopes = _spread(matrix.values[rows], centred)
@@ -101,8 +101,18 @@ def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
             slopes[column] = _spread(fold.pick(matrix.values[:, column : column + 1]), centred)[0]
     if matrix.benchmark is None:
         return slopes, 0.0
-    offset = _spread(matrix.benchmark[rows, None], centred)[0]
-    return slopes, offset or _spread(fold.benchmark()[:, None], centred)[0]
+    offset = _usual(matrix.benchmark[rows], centred)
+    return slopes, offset or _usual(fold.benchmark(), centred)
+
+
+def _usual(benchmark: Floats, centred: bool) -> float:
+    """Its typical size. Gross outliers, which are what robust fits are for, do not set it."""
+    if centred:
+        benchmark = benchmark - np.sort(benchmark)[len(benchmark) // 2]
+    sizes = np.sort(np.abs(benchmark[benchmark != 0]))
+    return (
+        float(min(sizes.sum() / len(benchmark), 30 * sizes[len(sizes) // 2])) if len(sizes) else 0.0
+    )
 
 
 def _spread(values: Floats, centred: bool) -> Floats:

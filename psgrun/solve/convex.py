@@ -14,7 +14,7 @@ from psgrun.solve.frame import Guess
 from psgrun.solve.guessing import first_guess
 from psgrun.solve.integers import descend_with_integers
 from psgrun.solve.relaxation import ELASTIC_COST, Relaxation
-from psgrun.solve.scaling import rescaled, scale_for
+from psgrun.solve.scaling import Scale, emboldened, rescaled, scale_for, zoomed
 from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
 
@@ -26,13 +26,47 @@ _ATTEMPTS: list[tuple[dict[str, Any], int]] = [
     ({}, 2),
 ]
 _MOST_PASSES = 5
+_RUN_AWAY = 1e40
 TIME_NOTE = "the time limit ended the search"
 
 
 def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
     """Integer variables are allowed."""
-    approach = Approach(scale_for(task, task.sizes), first_guess(task))
+    guess = first_guess(task)
+    approach = Approach(scale_for(task, task.sizes), guess)
+    if task.integer.any() and task.objective:
+        approach = _for_integers(task, approach)
+    outcome, scale = _solve(task, approach, settle_ties)
+    if outcome.status is not Status.OPTIMAL or (bolder := emboldened(task, scale)) is None:
+        return outcome
+    second, _ = _solve(task, Approach(bolder, guess), settle_ties)
+    if second.status is Status.UNBOUNDED:
+        return second
+    if second.status.succeeded and second.at and outcome.at:
+        value = recheck.total(task.objective, second.at)
+        if value < recheck.total(task.objective, outcome.at) and not recheck.meets(
+            task, outcome.at, value
+        ):
+            return second
+    return outcome
+
+
+def _for_integers(task: Task, approach: Approach) -> Approach:
+    """A search is too dear to repeat in another scale, so the continuous optimum sets it."""
+    real = replace(task, integer=np.zeros_like(task.integer))
+    found, scale = _solve(real, replace(approach, scale=scale_for(real, task.sizes)), True)
+    if not found.status.succeeded or found.at is None:
+        return approach
+    scale = scale_for(task, np.maximum(scale.sizes, task.integer))
+    scale = zoomed(task, scale, recheck.closeness(task.objective, found.at))
+    guess = Guess(found.x, 1.0 if approach.guess.roughness < np.inf else np.inf)
+    return Approach(scale, guess, far_bounds=scale.zoom < 1)
+
+
+def _solve(task: Task, approach: Approach, settle_ties: bool) -> tuple[Outcome, Scale]:
+    """The outcome of the first attempt that earns its status, and the scale that it ended in."""
     best = Outcome(Status.FAILED, notes=("no solver gave a usable point",))
+    first_steps = approach.scale.columns
     for changes, skipped_solvers in _ATTEMPTS:
         approach = replace(approach, **changes)
         for passes_left in range(_MOST_PASSES - 1, -1, -1):
@@ -41,7 +75,7 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
             descent = run(relaxation, skipped_solvers)
             outcome = _judge(relaxation, descent)
             if descent.stop is Stop.LIMIT or descent.note:
-                return replace(_better(task, outcome, best), is_final=True)
+                return replace(_better(task, outcome, best), is_final=True), approach.scale
             adjusted = _adjusted(relaxation, descent, outcome)
             # Among many optima a solver may pick a far one, which says nothing of the scale.
             is_far = descent.answer.w is not None and np.abs(descent.answer.w).max() > 100
@@ -49,6 +83,11 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
             if may_tie and (adjusted is None or is_far or not passes_left):
                 descent, outcome = _settled(relaxation, descent, outcome)
                 adjusted = _adjusted(relaxation, descent, outcome)
+            if outcome.at and np.abs(outcome.x / first_steps).max() > _RUN_AWAY:
+                # A logarithm flattens, so each pass stops further out, and none finds a ray.
+                return Outcome(
+                    Status.UNBOUNDED, outcome.at, runaway=outcome.x / first_steps
+                ), approach.scale
             if adjusted is None or not passes_left:
                 break
             if outcome.status.succeeded:  # in the wrong scale, its proof is worth nothing
@@ -56,23 +95,24 @@ def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
                 best = _better(task, best, found)
             approach = adjusted
         if outcome.status is Status.UNBOUNDED:
-            return replace(outcome, runaway=_steepest_ray(relaxation, descent))
+            return replace(outcome, runaway=_steepest_ray(relaxation, descent)), approach.scale
         if outcome.status in (Status.OPTIMAL, Status.INFEASIBLE) or outcome.runaway is not None:
-            return outcome
+            return outcome, approach.scale
         if relaxation.sums and not best.status.succeeded and _cannot_hold(task, approach):
-            return Outcome(Status.INFEASIBLE, solver=outcome.solver)
+            return Outcome(Status.INFEASIBLE, solver=outcome.solver), approach.scale
         best = _better(task, outcome, best) if outcome.status.succeeded else best
-    return best
+    return best, approach.scale
 
 
 def _adjusted(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> Approach | None:
     """An approach from the solution, if its scale was wrong or it is not accurate enough."""
     task, approach = relaxation.task, relaxation.approach
-    if descent.stop is Stop.UNBOUNDED and relaxation.omits_bounds:
-        return replace(approach, far_bounds=True)
+    if descent.stop is Stop.UNBOUNDED and relaxation.omits_bounds and descent.answer.w is not None:
+        far = np.abs(relaxation.point(descent.answer.w))
+        return replace(approach, scale=scale_for(task, far), far_bounds=True)
     if descent.stop is not Stop.SOLVED or descent.runaway is not None or descent.answer.w is None:
         return None
-    x = relaxation.point(descent.answer.w, snap=0.0 if descent.answer.is_vertex else 1e-15)
+    x = relaxation.point(descent.answer.w, snap=0.0 if descent.answer.is_vertex else 1e-11)
     guess = Guess(x, 1.0 if approach.guess.roughness < np.inf else 100.0)
     if scale := rescaled(task, approach.scale, np.abs(x)):
         return replace(approach, scale=scale, guess=guess, far_bounds=False)
@@ -130,11 +170,14 @@ def _judge(relaxation: Relaxation, descent: Descent) -> Outcome:
 
 def _steepest_ray(relaxation: Relaxation, descent: Descent) -> Floats | None:
     """With a small charge on the norm, only the variables that help go far."""
-    columns = np.arange(len(relaxation.steps))
-    charge = np.full(len(columns), 1e-5 * relaxation.weight)
-    relaxation.program.squares.append((columns, columns, charge))
-    found = descend(relaxation, rough=True, restrict=lambda form: form)
-    return found.answer.w[columns] if found.stop is Stop.SOLVED else descent.runaway
+    columns, squares = np.arange(len(relaxation.steps)), relaxation.program.squares
+    for charge in (1e-5, 1e-10):
+        squares.append((columns, columns, np.full(len(columns), charge * relaxation.weight)))
+        found = descend(relaxation, rough=True, restrict=lambda form: form)
+        squares.pop()
+        if found.stop is Stop.SOLVED and np.abs(found.answer.w[columns]).max() > 100:
+            return found.answer.w[columns]
+    return descent.runaway
 
 
 def _is_open(task: Task, direction: Floats) -> bool:
@@ -157,6 +200,12 @@ def _settled(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> tupl
     w = ties.least_norm(relaxation, descent)
     if w is None:
         return descent, outcome
-    descent = replace(descent, answer=replace(descent.answer, w=w))
-    moved = _judge(relaxation, descent)
-    return descent, replace(moved if moved.status is Status.OPTIMAL else outcome, tied=True)
+    least = replace(descent, answer=replace(descent.answer, w=w))
+    moved, task = _judge(relaxation, least), relaxation.task
+    if moved.status is not Status.OPTIMAL or moved.at is None or outcome.at is None:
+        return descent, outcome
+    # Around a very flat optimum the solver's duals vanish, though the objective does rise.
+    before, after = (recheck.total(task.objective, at) for at in (outcome.at, moved.at))
+    if after > before and not recheck.meets(task, moved.at, before, relaxation.noise(True)):
+        return descent, outcome
+    return least, replace(moved, tied=True)

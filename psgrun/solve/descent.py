@@ -106,12 +106,15 @@ def descend(
         form = relaxation.form(newton)
         form = restrict(form) if restrict else form
         answer = session.solve(form)
-        in_box = answer.stop is Stop.UNBOUNDED
+        # An interior-point solver may also just fail on an unbounded form, or wrongly call it so.
+        in_box = answer.stop in (Stop.UNBOUNDED, Stop.FAILED)
         while in_box and radii:
             answer = _solve_in_box(session, form, centre, radii[0])
             if answer.stop is not Stop.INFEASIBLE:
                 break
             del radii[0]
+        if in_box and answer.stop is Stop.SOLVED and radii[0] == RADII[0]:
+            in_box = np.abs(answer.w[: len(centre)] - centre).max() > 0.99 * radii[0]
         if answer.stop is Stop.UNBOUNDED and relaxation.widen():  # a threshold, in spite of the box
             continue
         if answer.stop is not Stop.SOLVED:

@@ -10,6 +10,7 @@ from psgrun.solve.choices import Plan, State, states_at
 from psgrun.solve.frame import Guess
 from psgrun.solve.guessing import first_guess
 from psgrun.solve.relaxation import most_scenarios
+from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.trials import States, Trial, Trials
 
 _SWAP_SOLVES = 160  # after each dive
@@ -68,6 +69,8 @@ def _shrink_tails(trials: Trials, trial: Trial, states: States, share: float, pa
     trial = trials.settle(trial.x, states) or trial
     while (settled := trials.settle(trial.x, states)) and settled.beats(trial):
         trial = settled
+        if trial.descent.stop is Stop.UNBOUNDED:  # every further step would only go further out
+            break
     return trial
 
 

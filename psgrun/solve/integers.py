@@ -35,12 +35,16 @@ def descend_with_integers(
     _add_cone_tangents(relaxation, loose.answer)
     best, stop = Answer(Stop.FAILED, ""), Stop.FAILED
     bound = loose.answer.bound if loose.stop is Stop.SOLVED else -np.inf
+    origin = np.zeros(0) if loose.answer.w is None else loose.answer.w[: len(relaxation.steps)]
+    origin = np.where(np.abs(origin) > 100, np.round(origin), 0)
     for _ in range(_MOST_ROUNDS):
         form = relaxation.form()
         form = replace(form, cones=tuple(c for c in form.cones if c.kind is Kind.SECOND_ORDER))
         if not integer_solvers(form):
             return Descent(Stop.FAILED, best, form, note=scip.MISSING)
-        found = _search(form, Limits(relaxation.task.seconds_left(), nodes, start), skipped_solvers)
+        found = _search(
+            form, Limits(relaxation.task.seconds_left(), nodes, start), skipped_solvers, origin
+        )
         stop, bound = found.stop, max(bound, found.bound)
         if stop is Stop.UNBOUNDED and _grow_in_box(relaxation, form):
             continue
@@ -65,18 +69,24 @@ def descend_with_integers(
     return Descent(stop, replace(best, bound=bound), form)
 
 
-def _search(form: Form, limits: Limits, skipped: int) -> Answer:
-    solvers = integer_solvers(form)
+def _search(form: Form, limits: Limits, skipped: int, origin: Floats) -> Answer:
+    """The solver counts the first columns from the origin, which keeps its numbers small."""
+    origin = np.pad(origin, (0, len(form.cost) - len(origin)))
+    form, solvers = form.shifted(origin), integer_solvers(form)
+    if limits.start is not None:
+        limits = replace(limits, start=limits.start - origin[: len(limits.start)])
     for make in solvers[min(skipped, len(solvers) - 1) :]:
         answer = make().solve(form, limits)
         if answer.stop is not Stop.FAILED:
             break
-    return answer
+    return answer if answer.w is None else replace(answer, w=answer.w + origin)
 
 
 def _grow_in_box(relaxation: Relaxation, form: Form) -> bool:
     centre = relaxation.approach.guess.x / relaxation.steps
-    found = _search(boxed(form, centre, RADII[1]), Limits(relaxation.task.seconds_left()), 0)
+    found = _search(
+        boxed(form, centre, RADII[1]), Limits(relaxation.task.seconds_left()), 0, np.zeros(0)
+    )
     return found.w is not None and relaxation.refine(found.w, tangents=True)
 
 

@@ -59,6 +59,7 @@ class Newton:
         self.keep_tangents = keep_tangents
         self.steps = self.idle_steps = 0
         self.decrement = np.inf
+        self.way = np.zeros(1)  # the last step
         self.drift: list[Linear] = []  # the last step, if it was long though it gained nothing
 
     def curvature(self) -> tuple[list[Square], list[Linear]]:
@@ -91,8 +92,13 @@ class Newton:
         above = (
             new.value - w[m.part.column] for m, new in zip(moves, trial.expansions, strict=True)
         )
-        # Long steps that gain nothing, time after time, head for an optimum at infinity.
-        self.idle_steps = (self.idle_steps + 1) * (bend > 0 and decrement < 1e-8 and stride > 0.5)
+        # Long steps one way that gain next to nothing head for an optimum at infinity.
+        before, self.way = self.way, np.concatenate([move.step for move in moves])
+        same_way = np.sum(before * self.way) > 0.9 * np.linalg.norm(before) * np.linalg.norm(
+            self.way
+        )
+        is_idle = same_way and stride > 0.5 and bend > 0 and 1e-16 < decrement < 1e-8
+        self.idle_steps = (self.idle_steps + 1) * is_idle
         if self.idle_steps >= _MOST_IDLE_STEPS:
             self.drift = [Linear(move.part.frame.columns, move.step) for move in moves]
             return False

@@ -65,6 +65,8 @@ def _optimized(problem: Problem, points: Points, deadline: float) -> Result:
         notes += (
             f"no point is optimal: the objective creeps on as {_runaway(task, outcome.runaway)}",
         )
+    elif outcome.status is Status.FEASIBLE and not outcome.notes:
+        notes += ("no solver was accurate enough to prove this point optimal",)
     notes += (TIE_NOTE,) * outcome.tied
     gap = None
     if outcome.bound is not None:

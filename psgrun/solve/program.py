@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,20 @@ class Form:
 
     def value(self, w: Floats) -> float:
         return float(self.offset + (self.cost + self.gradient(w)) @ w / 2)
+
+    def shifted(self, origin: Floats) -> "Form":
+        """The same problem in w - origin. The origin is 0 in the columns of cones."""
+        shift = self.matrix @ origin
+        return replace(
+            self,
+            cost=self.gradient(origin),
+            lower=self.lower - origin,
+            upper=self.upper - origin,
+            start=self.start - origin,
+            row_lower=self.row_lower - shift,
+            row_upper=self.row_upper - shift,
+            offset=self.value(origin),
+        )
 
 
 Square = tuple[Indices, Indices, Floats]  # a symmetric matrix's rows, columns and entries

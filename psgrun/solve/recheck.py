@@ -29,6 +29,17 @@ def magnitude(terms: Sequence[Term], at: At) -> Any:
     return sum(abs(t.coefficient) * at.variables.magnitude(t.call, sizes) for t in terms)
 
 
+def closeness(terms: Sequence[Term], at: At) -> float:
+    """How large the losses are against the terms that they are summed from; 1 at most."""
+    value = abs(total(terms, at) - at.variables.constant(terms))
+    return float(min(value / (magnitude(terms, at) or np.inf), 1.0) ** (1 / _degree(terms, at)))
+
+
+def _degree(terms: Sequence[Term], at: At) -> float:
+    degrees = (max(e.degree for e in at.variables.extents(term.call)) for term in terms)
+    return max(min(degrees, default=1.0), 1.0)
+
+
 def slack(constraint: Constraint, value: Any) -> Any:
     return np.maximum(constraint.lower - value, value - constraint.upper)
 
@@ -73,5 +84,7 @@ def is_feasible(task: Task, at: At) -> bool:
 def meets(task: Task, at: At, bound: float, noise: float = 0.0) -> bool:
     """Whether the objective at the point is as low as a bound on it, but for rounding."""
     value, constant = total(task.objective, at), task.variables.constant(task.objective)
-    rounding = 1e-12 * magnitude(task.objective, at) + 1e-15 * abs(constant)
+    # A square is far more exact than its parts where it is far smaller.
+    share = 1e-12 * closeness(task.objective, at) ** (_degree(task.objective, at) - 1)
+    rounding = (share + 1e-15) * magnitude(task.objective, at) + 1e-15 * abs(constant)
     return bool(abs(value - bound) <= max(TOLERANCE * abs(value - constant), rounding, noise))

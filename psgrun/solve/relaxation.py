@@ -14,8 +14,8 @@ from psgrun.solve import recheck
 from psgrun.solve.call_model import Approach, CallModel, Screen
 from psgrun.solve.newton import Newton
 from psgrun.solve.program import Form, Linear, Program, summed
-from psgrun.solve.scaling import linear_rows
 from psgrun.solve.screening import Hinges
+from psgrun.solve.sections import linear_rows
 from psgrun.solve.tangents import SmoothSum
 from psgrun.solve.task import Task
 from psgrun.solve.templates import add_model

@@ -42,6 +42,11 @@ class Task:
         """The point of the box that is nearest to 0."""
         return np.clip(0.0, self.lower, self.upper)
 
+    @property
+    def reach(self) -> Floats:
+        """How far from 0 the box lets each variable go."""
+        return np.maximum(np.abs(self.lower), np.abs(self.upper))
+
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
 

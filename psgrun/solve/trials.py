@@ -55,7 +55,7 @@ class Trials:
 
     def solve(self, plan: Plan, guess: Guess, elastic: bool = True) -> Trial | None:
         self.solves += 1
-        if not self.task.seconds_left():
+        if self.unbounded or not self.task.seconds_left():
             return None
         if most_scenarios(self.task) <= 100:
             guess = replace(guess, roughness=np.inf)

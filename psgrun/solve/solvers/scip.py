@@ -51,6 +51,7 @@ class Scip:
                 "limits/gap": 1e-8,
                 "limits/absgap": 1e-9,
                 "numerics/feastol": 1e-7,
+                "constraints/nonlinear/tightenlpfeastol": False,  # its LP solver would print
                 "misc/catchctrlc": False,
             }
         )

@@ -59,18 +59,12 @@ def _sides_of_linear_part(form: Form, limits: Limits) -> Any:
 
 def _without(form: Form, kept: Flags, w: Any) -> Form:
     """The form over the kept columns, with the others at their values in w."""
-    shift, place = form.matrix @ w, np.cumsum(kept) - 1
-    return Form(
-        cost=form.gradient(w)[kept],
-        lower=form.lower[kept],
-        upper=form.upper[kept],
-        integer=form.integer[kept],
-        excess=form.excess[kept],
-        start=form.start[kept],
+    form, place = form.shifted(w), np.cumsum(kept) - 1
+    per_column = ("cost", "lower", "upper", "integer", "excess", "start")
+    return replace(
+        form,
+        **{name: getattr(form, name)[kept] for name in per_column},
         matrix=form.matrix[:, kept],
-        row_lower=form.row_lower - shift,
-        row_upper=form.row_upper - shift,
-        offset=form.value(w),
         hessian=None if form.hessian is None else form.hessian[kept][:, kept],
         cones=tuple(replace(cone, columns=place[cone.columns]) for cone in form.cones),
     )
