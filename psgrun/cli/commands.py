@@ -185,10 +185,13 @@ def _check_all(files: Sequence[Path], check_one: Callable[[Path], Checked]) -> l
 
 
 def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
-    from psgrun.output.terminal import study_text, tally
+    from psgrun.output.terminal import point_text, study_text, tally
 
     if not quiet:
-        say(title + study_text(study.rows, table_width()) + "\n" * bool(title))
+        text = study_text(study.rows, table_width())
+        if len(study) == 1 and study[0].variables:
+            text += f"\n\n{point_text(study[0])}"
+        say(title + text + "\n" * bool(title))
     told = [result for result in study if not quiet or not result.status.succeeded]
     _print_notes(() if quiet else study.notes, ((result.name, result.notes) for result in told))
     conflicts = gathered((result.name, result.conflicts) for result in study)

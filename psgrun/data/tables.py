@@ -33,7 +33,7 @@ def read_parquet(path: Path) -> pd.DataFrame:
     try:
         import pyarrow
     except ImportError:
-        hint = "Install it with: pip install 'psgrun[parquet]'"
+        hint = "That is the extra psgrun[parquet]: pip install pyarrow"
         raise source.error("reading Parquet files needs pyarrow", hint=hint) from None
     try:
         file = path.open("rb")

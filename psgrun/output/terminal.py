@@ -7,6 +7,7 @@ from psgrun.output.rows import Row
 from psgrun.output.scores import by_function, readable_table, scores_of, telling_places
 from psgrun.output.summary import summary_table
 from psgrun.output.table import Table, excerpt, shown
+from psgrun.result import Result
 
 _MOST_ROWS = 40
 _MOST_COLUMNS = 24
@@ -34,6 +35,15 @@ def study_text(rows: Sequence[Row], width: int | None = None) -> str:
         table = readable_table([group[place] for place in places])
         parts.append(f"{title}\n{_table_text(table, places, None)}")
     return "\n\n".join(parts)
+
+
+def point_text(result: Result) -> str:
+    """The point of a study's only problem, which is then what the user came for."""
+    assert result.coordinates is not None
+    values = result.coordinates.tolist()
+    places = excerpt([value != 0 for value in values], _MOST_ROWS)
+    table = Table(["variable", "value"], [[result.variables[k], values[k]] for k in places])
+    return _table_text(table, places, None)
 
 
 def tally(rows: Sequence[Row]) -> str:

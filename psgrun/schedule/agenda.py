@@ -109,6 +109,8 @@ class Agenda:
         with self._changed:
             problem = tasks[0].problem
             spent = len(tasks) == 1 and self._losses[problem.name] + 1 >= attempts
+            # One that lacks an earlier point is never solved, so it was not the cause.
+            spent = spent and len(tasks[0].points) == len(problem.needs)
             self._losses.update(task.problem.name for task in tasks)
             cause = "the worker that was solving this problem died; it may have run out of memory"
             self.finish(tasks, [failure(problem, cause)] if spent else [])

@@ -124,7 +124,7 @@ def test_parquet(tmp_path, refusal):
 
 def test_parquet_without_its_extra(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "pip install 'psgrun[parquet]'" in refusal("", "matrix_a.parquet")
+    assert "pip install pyarrow" in refusal("", "matrix_a.parquet")
 
 
 PMATRIX = "id a b scenario_benchmark\n3 3 -1.5\n1 2 2\n1 4 7\n2 1 2\n"

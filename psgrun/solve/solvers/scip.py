@@ -51,7 +51,9 @@ class Scip:
                 "limits/gap": 1e-8,
                 "limits/absgap": 1e-9,
                 "numerics/feastol": 1e-7,
-                "constraints/nonlinear/tightenlpfeastol": False,  # its LP solver would print
+                # Tight from the start: when SCIP tightens it further, its LP solver prints.
+                "numerics/lpfeastolfactor": 0.1 / _ENLARGED,
+                "constraints/nonlinear/tightenlpfeastol": False,
                 "misc/catchctrlc": False,
             }
         )
