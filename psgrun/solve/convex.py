@@ -82,7 +82,7 @@ def _solve(task: Task, approach: Approach, settle_ties: bool) -> tuple[Outcome, 
             may_tie = settle_ties and outcome.status is Status.OPTIMAL and not task.integer.any()
             if may_tie and (adjusted is None or is_far or not passes_left):
                 descent, outcome = _settled(relaxation, descent, outcome)
-                adjusted = _adjusted(relaxation, descent, outcome)
+                adjusted = _adjusted(relaxation, descent, outcome) if outcome.tied else adjusted
             if outcome.at and np.abs(outcome.x / first_steps).max() > _RUN_AWAY:
                 # A logarithm flattens, so each pass stops further out, and none finds a ray.
                 return Outcome(
