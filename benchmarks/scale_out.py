@@ -8,7 +8,7 @@ from benchmarks import generate
 from benchmarks.contender import objects
 from benchmarks.workloads import INVESTED
 
-TITLE = "minimum CVaR, 20,000 x 100, 40 folds"
+TITLE = "minimum CVaR, 20,000 x 100, 200 folds"
 
 
 def seconds_by_workers(seed: int) -> dict[int, float]:
@@ -27,7 +27,7 @@ def seconds_by_workers(seed: int) -> dict[int, float]:
         with LocalCluster(n_workers=workers, silence_logs=50, **options) as cluster:
             psgrun.run(cycle.format(4), data, cluster=cluster.scheduler_address)  # workers import
             started = time.perf_counter()
-            study = psgrun.run(cycle.format(40), data, cluster=cluster.scheduler_address)
+            study = psgrun.run(cycle.format(200), data, cluster=cluster.scheduler_address)
             seconds[workers] = time.perf_counter() - started
         answers.append([result.objective for result in study])
     assert answers[0] == answers[1]

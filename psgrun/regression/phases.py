@@ -11,24 +11,26 @@ _RIDGE = 0.1  # times the mean squared length of a row
 _CHUNK_ROWS = 2048
 
 
-class _Trial:
-    """One split of the rows of [A | b]."""
+class _Trials:
+    """Splits of the rows of [A | b], all fitted at once."""
 
-    def __init__(self, fitting: Flags) -> None:
-        self._fitting, self._count = fitting, int(fitting.sum())
-        self._gram: Floats | None = None
+    def __init__(self, splits: Flags) -> None:
+        self._rows = np.nonzero(splits)[1].reshape(len(splits), -1)
+        self._grams: Floats | None = None
 
     def coefficients(self, table: Floats, kept: Indices, ridge: float) -> Floats:
-        """A ridge fit. `kept` gives the places of the table's columns in the previous table."""
-        if self._gram is not None:
-            self._gram = self._gram.take(kept, 0).take(kept, 1)
+        """A ridge fit each. `kept` gives the places of the table's columns in the last table."""
+        if self._grams is not None:
+            self._grams = self._grams.take(kept, 1).take(kept, 2)
+        elif table.shape[1] > self._rows.shape[1]:  # the rows' products are then the fewer
+            A, rows = table[:, :-1], self._rows
+            products = (A @ A.T).take(rows[:, :, None] * len(A) + rows[:, None, :])
+            weights = np.zeros((len(rows), len(A)))
+            np.put_along_axis(weights, rows, _solve(products, table[rows, -1], ridge), 1)
+            return weights @ A
         else:
-            rows = table.compress(self._fitting, 0)
-            if table.shape[1] > self._count:
-                A = rows[:, :-1]
-                return _solve(A @ A.T, rows[:, -1], ridge) @ A
-            self._gram = rows.T @ rows
-        return _solve(self._gram[:-1, :-1], self._gram[:-1, -1], ridge)
+            self._grams = np.array([(part := table[rows]).T @ part for rows in self._rows])
+        return _solve(self._grams[:, :-1, :-1].copy(), self._grams[:, :-1, -1], ridge)
 
 
 def phases(
@@ -38,11 +40,11 @@ def phases(
     rng, row_count = np.random.default_rng(seed), len(table)
     fitting = min(max(round(samplesize * row_count), 1), row_count - 1)
     splits = np.array([rng.permutation(row_count) < fitting for _ in range(numtrials)])
-    trials = [_Trial(split) for split in splits]
+    trials = _Trials(splits)
     columns, kept = np.arange(table.shape[1] - 1), np.arange(table.shape[1])
     while count := len(columns):
         ridge = _RIDGE * count / row_count
-        fits = np.array([trial.coefficients(table, kept, ridge) for trial in trials])
+        fits = trials.coefficients(table, kept, ridge)
         yield columns, _test_error(table, fits, splits)
         strongest = np.argsort(-np.abs(fits.sum(axis=0)), kind="stable")
         kept = np.append(np.sort(strongest[: count - max(count // 5, 1)]), count)
@@ -58,7 +60,10 @@ def _test_error(table: Floats, fits: Floats, splits: Flags) -> float:
     return error
 
 
-def _solve(gram: Floats, right: Floats, ridge: float) -> Floats:
-    gram = gram.copy()
-    gram.flat[:: len(gram) + 1] += ridge
-    return lapack.dposv(gram.T, right, lower=True, overwrite_a=True)[1]
+def _solve(grams: Floats, rights: Floats, ridge: float) -> Floats:
+    """Overwrites the Gram matrices."""
+    grams.reshape(len(grams), -1)[:, :: grams.shape[1] + 1] += ridge
+    pairs = zip(grams, rights, strict=True)
+    return np.array(
+        [lapack.dposv(gram.T, right, lower=1, overwrite_a=1)[1] for gram, right in pairs]
+    )

@@ -49,7 +49,9 @@ class Hinges:
     def __init__(self, frame: Frame, pieces: Pieces, p: Floats, threshold: Threshold | None):
         self.frame, self.pieces, self.p, self.threshold = frame, pieces, p, threshold
         self.cost: float | None = None  # set if it does nothing but add to the objective
-        self.rest: int | None = None  # a column for the excess of the rows that are left out
+        self.rest: int | None = None  # a column for the left-out rows' excess
+        # Between one row's share and the whole, so that neither the column nor its dual is tiny.
+        self.rest_unit = len(p) ** -0.5
         self.frozen = False  # whether the excess of new rows must be 0
         self.index = np.zeros(0, int)  # the band: rows, each with a piece
         self.piece = np.zeros(0, int)
@@ -68,7 +70,7 @@ class Hinges:
             self.cost = cost
         else:
             self.rest = frame.program.add_column(0.0)
-            parts.append(single(self.rest))
+            parts.append(Linear(np.array([self.rest]), np.array([self.rest_unit])))
         self._find_rivals(y)
         share = np.count_nonzero(self.above) / len(y) if threshold else 0.5
         # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
@@ -191,7 +193,8 @@ class Hinges:
         if len(p) and not self.frozen:
             # The old rest pays for the new rows and a new rest, so no earlier row changes.
             rest, self.rest = self.rest, program.add_column(0.0)
-            paid = Linear(np.append(columns[fresh], [self.rest, rest]), np.append(p, [1, -1]))
+            shares = np.append(p / self.rest_unit, [1, -1])
+            paid = Linear(np.append(columns[fresh], [self.rest, rest]), shares)
             program.add_row(paid, -np.inf, 0.0)
         return columns
 

@@ -11,7 +11,7 @@ from psgrun.result import Status
 from psgrun.solve import recheck
 from psgrun.solve.call_model import Approach
 from psgrun.solve.choices import OpenRangeError, Plan
-from psgrun.solve.convex import TIME_NOTE, solve_convex
+from psgrun.solve.convex import solve_convex
 from psgrun.solve.descent import Descent, descend
 from psgrun.solve.frame import Guess
 from psgrun.solve.guessing import needs_guess
@@ -23,6 +23,7 @@ from psgrun.solve.solvers.answer import Stop
 from psgrun.solve.task import Outcome, Task
 from psgrun.solve.tightening import ranges_of
 from psgrun.solve.trials import Trials
+from psgrun.solve.verdict import TIME_NOTE
 from psgrun.solve.wording import listed
 
 # The budget of work per stage, in entries of the model: the most for which the mixed-integer

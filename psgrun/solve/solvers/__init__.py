@@ -16,9 +16,10 @@ _FEWEST_SIFTED_ENTRIES = 10_000
 
 def continuous_solvers(form: Form, sides: Any = None) -> list[Callable[[], Solver]]:
     """The suitable solvers, best first. `sides` tells which columns may stay at which bound."""
-    conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(cautious=True), Scs]
+    conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(1e-9, cautious=True), Scs]
     if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
-        conic[0] = lambda: Sifting(Clarabel(), sides)
+        quick = Clarabel(1e-10, refines=False)
+        conic[:1] = [lambda: Sifting(quick, sides), lambda: Sifting(Clarabel(), sides)]
     if not form.is_linear:
         return conic
     rows, columns = form.matrix.shape

@@ -86,14 +86,15 @@ def _clarabel_cone(cone: Cone) -> Any:
 
 @dataclass(frozen=True)
 class Clarabel:
+    tolerance: float = 1e-11
+    refines: bool = True  # its linear solves, which costs a third of the time
     cautious: bool = False  # shorter steps and its own scaling, for when the usual way fails
 
     def solve(self, form: Form, limits: Limits) -> Answer:
         data, settings = _Standard(form), clarabel.DefaultSettings()
         settings.verbose, settings.max_threads, settings.time_limit = False, 1, limits.seconds
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = (
-            1e-9 if self.cautious else 1e-11
-        )
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = self.tolerance
+        settings.iterative_refinement_enable = self.refines
         settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = (
             1e-6
         )

@@ -39,10 +39,10 @@ class Sifting:
             duals[sides == 0] = answer.column_duals
             # Those whose duals nearly ask come along, which saves further rounds.
             pull = np.where(self.sides != 0, -self.sides * duals[: len(self.sides)], -np.inf)
-            wanted = int((pull > 1e-9 * np.abs(duals).max()).sum())
+            wanted = int((pull > 1e-7 * np.abs(duals).max()).sum())
             if not wanted:
                 return replace(answer, w=w, column_duals=duals)
-            self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 30]] = 0
+            self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 20]] = 0
         return self.solver.solve(form, limits)
 
 
