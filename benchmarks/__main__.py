@@ -94,6 +94,8 @@ def agreement(workload: Workload, own: Timing, other: Timing) -> tuple[str, bool
         return "", True
     if workload.kind in ("minimum VaR", "10 assets at most"):  # the peer stops at its time limit
         return f"{own.answers[0]:.6g} against {other.answers[0]:.6g}", True
+    if np.isinf(other.answers).any():
+        return "no answer in that time", True
     difference = np.max(np.abs(np.divide(own.answers, other.answers) - 1))
     agree = bool(difference <= workload.tolerance)
     return f"{difference:.0e}{'' if agree else ' (TOO MUCH)'}", agree

@@ -14,6 +14,7 @@ from benchmarks.workloads import LEVELS, PENALTY, PORTFOLIOS, Workload
 
 Job = Callable[[], list[float]]
 INTEGER_SECONDS = 60
+HIGHS_SECONDS = 180  # on a linear program, which it can work at for far longer than Clarabel
 
 
 def _each_fold(workload: Workload, data: Data, fit: Callable[[Data], float]) -> Job:
@@ -68,11 +69,13 @@ def cvxpy_loop(workload: Workload, data: Data, solver: str = "CLARABEL") -> Job:
 
     def fit(part: Data) -> float:
         problem = _textbook(cp, workload, data, part)
-        options = {"time_limit": INTEGER_SECONDS} if problem.is_mixed_integer() else {}
+        seconds = INTEGER_SECONDS if problem.is_mixed_integer() else HIGHS_SECONDS
         with warnings.catch_warnings(action="ignore"):
-            problem.solve(solver, **options)
-        if options and problem.solver_stats.extra_stats.primal_solution_status != 2:
-            return float("inf")
+            problem.solve(solver, **({"time_limit": seconds} if solver == "HIGHS" else {}))
+        if problem.status == cp.USER_LIMIT:
+            has_point = problem.solver_stats.extra_stats.primal_solution_status == 2
+            if not (has_point and problem.is_mixed_integer()):
+                return float("inf")
         return problem.value / (1e4 if "variance" in workload.kind else 1)
 
     return _each_fold(workload, data, fit)
