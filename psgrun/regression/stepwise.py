@@ -3,6 +3,7 @@
 from copy import copy
 
 import numpy as np
+from scipy.linalg import blas
 
 from psgrun.arrays import Floats
 
@@ -42,7 +43,7 @@ class Subset:
             return
         dual = new / length
         slopes = self._left @ dual
-        self._left -= slopes[:, None] * new
+        self._add_outer(-slopes, new)
         self._left[column] = 0.0
         self._dual = np.concatenate([self._dual - links * dual, dual[None]])
         self._slopes = np.concatenate([self._slopes - links * slopes, slopes[None]])
@@ -52,7 +53,7 @@ class Subset:
         dual, slopes = self._dual[place], self._slopes[place]
         freed, others = dual / (dual @ dual), np.arange(len(self.chosen)) != place
         links = (self._dual[others] @ freed)[:, None]
-        self._left += slopes[:, None] * freed
+        self._add_outer(slopes, freed)
         self._dual = self._dual[others] - links * dual
         self._slopes = self._slopes[others] - links * slopes
         del self.chosen[place]
@@ -103,6 +104,9 @@ class Subset:
             self.remove(place)
             self.add(column)
         return float(np.log(self.misfit) + cost[len(self.chosen)])
+
+    def _add_outer(self, slopes: Floats, direction: Floats) -> None:
+        self._left = blas.dger(1.0, direction, slopes, a=self._left.T, overwrite_a=True).T
 
     def _losses(self) -> Floats:
         return self._slopes[:, -1] ** 2 / np.einsum("ij,ij->i", self._dual, self._dual)
