@@ -116,7 +116,7 @@ def _usual(benchmark: Floats, centred: bool) -> float:
 
 
 def _spread(values: Floats, centred: bool) -> Floats:
-    if centred:
-        values = values - values[0]  # which leaves a constant column at exactly 0
-        values -= values.sum(axis=0) / len(values)
-    return np.abs(values).sum(axis=0) / len(values)
+    if not centred:
+        return np.abs(values).sum(axis=0) / len(values)
+    spread = np.abs(values - values.sum(axis=0) / len(values)).sum(axis=0) / len(values)
+    return np.where(spread > 1e-13 * np.abs(values[0]), spread, 0)  # else constant but for rounding

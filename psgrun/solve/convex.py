@@ -123,7 +123,8 @@ def _adjusted(relaxation: Relaxation, descent: Descent, outcome: Outcome) -> App
         return replace(approach, scale=scale_for(task, far), far_bounds=True)
     if descent.stop is not Stop.SOLVED or descent.runaway is not None or descent.answer.w is None:
         return None
-    x = relaxation.point(descent.answer.w, snap=0.0 if descent.answer.is_vertex else 1e-11)
+    w = descent.answer.w[: len(task.lower)]
+    x = relaxation.point(w, snap=1e-13 * np.abs(w).max() if descent.answer.is_vertex else 1e-11)
     guess = Guess(x, 1.0 if approach.guess.roughness < np.inf else 100.0)
     if scale := rescaled(task, approach.scale, np.abs(x)):
         return replace(approach, scale=scale, guess=guess, far_bounds=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tables import is_tied, matrix, solve
+from tables import INVESTED, is_tied, matrix, returns, solve
 
 RNG = np.random.default_rng(10)
 FACTORS, NOISE = RNG.normal(size=(12, 3)).round(1), RNG.normal(size=12).round(1)
@@ -113,3 +113,15 @@ def test_a_spline_with_a_range_of_zero():
     line = np.polyval(np.polyfit(factors[:, 1], target, 1), factors[:, 1])
     assert (result.status, result.point["x1_range"]) == ("optimal", 0)
     assert result.objective <= np.mean((target - line) ** 2)
+
+
+@pytest.mark.parametrize("rounding", [0, 1e-17])
+@pytest.mark.parametrize(
+    "call", ["meanabs_dev(", "cvar_dev(0.9, ", "max_dev(", "st_dev(", "pm2_dev(0, "]
+)
+def test_all_goes_to_a_riskless_asset(call, rounding):
+    values = 100 * returns(np.random.default_rng(2), 3000, 20)
+    values[:, 0] = 0.05 + rounding * values[:, 0]
+    data = {"matrix_r": matrix(values), "matrix_ones": matrix(np.ones(20))}
+    result = solve(f"minimize\n {call}matrix_r)\n{INVESTED}", **data)
+    assert (result.status, result.point["x1"]) == ("optimal", pytest.approx(1, abs=1e-9))
