@@ -15,7 +15,12 @@ from psgrun.solve.solvers.answer import Answer
 
 Entries = tuple[Indices, Indices, Floats]  # rows, columns and values of a sparse matrix
 _LARGEST_DENSE = 200
-NO_DUAL = 1e-10  # a smaller dual counts as 0
+
+
+def least_dual(answer: Answer) -> float:
+    """A smaller dual is rounding, and counts as 0."""
+    largest = max(np.abs(duals).max(initial=0) for duals in (answer.row_duals, answer.column_duals))
+    return max(1e-10, 1e-13 * float(largest))
 
 
 @dataclass(eq=False)
@@ -29,12 +34,13 @@ class Active:
     def of(cls, form: Form, answer: Answer) -> "Active":
         """A constraint holds if its dual outweighs its slack, which suits interior points too."""
         w, duals, values = answer.w, answer.row_duals, form.matrix @ answer.w
-        rows = _sides(values, duals, form.row_lower, form.row_upper)
-        columns = _sides(w, answer.column_duals, form.lower, form.upper)
+        least = least_dual(answer)
+        rows = _sides(values, duals, form.row_lower, form.row_upper, least)
+        columns = _sides(w, answer.column_duals, form.lower, form.upper, least)
         pressed, corner = np.zeros((2, len(form.cones)), bool)
         for number, cone in enumerate(form.cones):
             pressure = np.linalg.norm(answer.column_duals[cone.columns])
-            pressed[number] = pressure > max(cone.depth(w), NO_DUAL)
+            pressed[number] = pressure > max(cone.depth(w), least)
             corner[number] = np.abs(w[cone.columns]).max() < 1e-8 or cone.boundary(w) is None
         return cls(rows, columns, pressed & ~corner, pressed & corner)
 
@@ -45,9 +51,9 @@ class Active:
         return fixed
 
 
-def _sides(values: Floats, duals: Floats, lower: Floats, upper: Floats) -> Any:
-    at_upper = (duals > np.maximum(upper - values, NO_DUAL)) | (lower == upper)
-    return np.where(at_upper, 1, -1 * (-duals > np.maximum(values - lower, NO_DUAL)))
+def _sides(values: Floats, duals: Floats, lower: Floats, upper: Floats, least: float) -> Any:
+    at_upper = (duals > np.maximum(upper - values, least)) | (lower == upper)
+    return np.where(at_upper, 1, -1 * (-duals > np.maximum(values - lower, least)))
 
 
 def entries_of(matrix: sparse.csr_array, chosen: Flags | None = None) -> Entries:

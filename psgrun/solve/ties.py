@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from psgrun.arrays import Flags, Floats
-from psgrun.solve.active import NO_DUAL, Active, Entries, entries_of, saddle_solver
+from psgrun.solve.active import Active, Entries, entries_of, least_dual, saddle_solver
 from psgrun.solve.descent import Descent, Session, boxed
 from psgrun.solve.program import Form
 from psgrun.solve.relaxation import Relaxation
@@ -41,9 +41,10 @@ def least_norm(relaxation: Relaxation, descent: Descent) -> Floats | None:
 
 def _has_no_free_edge(form: Form, descent: Descent, active: Active) -> bool:
     """Whether every constraint that defines the vertex has a dual, so that every edge is uphill."""
-    rows = np.count_nonzero((active.rows != 0) & (np.abs(descent.answer.row_duals) > NO_DUAL))
+    least = least_dual(descent.answer)
+    rows = np.count_nonzero((active.rows != 0) & (np.abs(descent.answer.row_duals) > least))
     columns = np.count_nonzero(
-        (active.columns != 0) & (np.abs(descent.answer.column_duals) > NO_DUAL)
+        (active.columns != 0) & (np.abs(descent.answer.column_duals) > least)
     )
     return bool(rows + columns == len(form.cost))
 

@@ -106,3 +106,12 @@ def test_held_out_rows_do_not_leak_through_the_shared_guess():
         )
     assert points[0].to_numpy() == pytest.approx(points[1].to_numpy(), abs=1e-10)
     assert points[0]["x3"] == pytest.approx(points[0]["x4"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_in_large_duals_does_not_hide_a_tie(seed):
+    values = returns(np.random.default_rng(seed), 6000, 2) + 0.01  # drawdowns of gains grow large
+    data = {"matrix_r": matrix(values[:, [0, 1, 0, 1]]), "matrix_ones": matrix(np.ones(4))}
+    result = solve(f"minimize\n drawdown_dev_max_g(matrix_r)\n{INVESTED}", **data)
+    assert is_tied(result)
+    assert result.coordinates[:2] == pytest.approx(result.coordinates[2:], abs=1e-8)
