@@ -12,6 +12,7 @@ from psgrun.data.objects import Point
 from psgrun.data.store import Store
 from psgrun.errors import InputError, Span, did_you_mean
 from psgrun.problem import Box, Earlier
+from psgrun.wording import listed
 
 _FREE = Box()
 
@@ -65,7 +66,8 @@ class Points:
             if isinstance(box.types, Point):
                 _check_types(box.types, items)
             self._notes[key] = tuple(
-                f"the Box ignores {_listed(extra)} of {part.name}: the problem has no such variable"
+                f"the Box ignores {listed(extra, 5)} of {part.name}: "
+                "the problem has no such variable"
                 for part in dict.fromkeys(parts)
                 if isinstance(part, Point) and (extra := _absent(part.components, variables))
             )
@@ -86,7 +88,7 @@ class Points:
                     raise InputError(f"{point.name} is infinite in '{name}'", span)
             known = point.components if isinstance(point, Point) else self.variables[point.problem]
             missing = _absent(variables, known)
-            self._notes[key] = (f"the point lacks {_listed(missing)}: 0 is used",) * bool(missing)
+            self._notes[key] = (f"the point lacks {listed(missing, 5)}: 0 is used",) * bool(missing)
         return self._notes[key]
 
     def _identity(self, part: float | Point | Earlier) -> Hashable:
@@ -122,8 +124,3 @@ def _check_types(point: Point, items: Items) -> None:
 def _absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
     known = set(among)
     return [name for name in names if name not in known]
-
-
-def _listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(f"'{name}'" for name in names[:most]) + more

@@ -16,6 +16,7 @@ from psgrun.cli.exits import BAD_INPUT, UNSOLVED
 from psgrun.cli.printing import progress_bar, say, table_width, warn, warn_briefly
 from psgrun.errors import InputError
 from psgrun.output.remarks import gathered
+from psgrun.wording import counted
 
 if TYPE_CHECKING:
     from psgrun.plan import Plan
@@ -102,7 +103,7 @@ def check(files: Sequence[Path], data: Path | None, syntax_only: bool) -> None:
             plan: Plan = psgrun.check(file, data)
             _print_notes(plan.notes, ((p.name, p.notes) for p in plan.problems))
             count = len(plan.problems)
-        say(f"{file}: ok, {_counted(count, 'problem')}")
+        say(f"{file}: ok, {counted(count, 'problem')}")
 
     _check_all(files, check_one)
 
@@ -126,10 +127,10 @@ def verify(folder: Path, data: Path | None) -> None:
     _print_notes(found.notes, ())
     if not found.ok:
         warn_briefly(found.differences, "differences")
-        say(f"{folder}: {_counted(len(found.differences), 'difference')}")
+        say(f"{folder}: {counted(len(found.differences), 'difference')}")
         click.get_current_context().exit(UNSOLVED)
     counts = {"problem": found.problems, "file": found.files, "input": found.inputs}
-    say(f"{folder}: verified {', '.join(_counted(n, noun) for noun, n in counts.items())}")
+    say(f"{folder}: verified {', '.join(counted(n, noun) for noun, n in counts.items())}")
 
 
 @click.command()
@@ -197,7 +198,7 @@ def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
     conflicts = gathered((result.name, result.conflicts) for result in study)
     warn_briefly((f"Conflict: {text} [{names}]" for names, text in conflicts), "conflicts")
     if not quiet:
-        kept = f" ({_counted(study.resumed, 'problem')} kept)" if study.resumed else ""
+        kept = f" ({counted(study.resumed, 'problem')} kept)" if study.resumed else ""
         warn(f"Results are in {folder}{kept}")
     elif not study.succeeded:
         warn(f"{folder}: {tally(study.rows)}")
@@ -207,7 +208,3 @@ def _print_notes(general: Sequence[str], notes: Iterable[tuple[str, Sequence[str
     lines = [f"Note: {text}" for text in general]
     lines += [f"Note: {text} [{names}]" for names, text in gathered(notes) if text not in general]
     warn_briefly(lines, "notes")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

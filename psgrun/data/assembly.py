@@ -11,9 +11,10 @@ from psgrun.data.columns import LABEL_HINT, Column, cell_error
 from psgrun.data.frames import Grid
 from psgrun.data.names import BENCHMARK, LABEL_NAMES, PROBABILITY
 from psgrun.data.objects import Matrix
-from psgrun.data.source import Source, listed, shown
+from psgrun.data.source import Source
 from psgrun.data.spelling import is_gap
 from psgrun.data.table import Form, Table
+from psgrun.wording import listed, shown
 
 _SPECIAL = (BENCHMARK, PROBABILITY)
 _NO_LABEL = re.compile(r"|nan|NaT|<NA>|#N/A|#.*[!?]")

@@ -10,9 +10,10 @@ import numpy as np
 
 from psgrun.arrays import Flags, Floats
 from psgrun.data.names import LABEL_NAMES
-from psgrun.data.source import Source, shown
+from psgrun.data.source import Source
 from psgrun.data.spelling import Spelling, is_amount, is_doubtful, is_gap, is_mistyped, is_number
 from psgrun.errors import InputError
+from psgrun.wording import shown
 
 SAMPLE_ROWS = 200
 LABEL_HINT = "A column of labels is named 'id' or 'date', or holds nothing like a number."

@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from psgrun.data.names import column_names
-from psgrun.data.source import Source, counted
+from psgrun.data.source import Source
 from psgrun.data.table import Form, Table
+from psgrun.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

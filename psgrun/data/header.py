@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from psgrun.data.names import COMPONENT, LABEL_NAMES, RESERVED, column_name, repeated
-from psgrun.data.source import Source, listed
+from psgrun.data.source import Source
 from psgrun.data.spelling import is_amount, is_gap, is_number
 from psgrun.errors import InputError
+from psgrun.wording import listed
 
 HEAD_ROWS = 100
 

@@ -17,10 +17,11 @@ from psgrun.data.frames import array_grid, frame_grid
 from psgrun.data.names import clean_name, column_name
 from psgrun.data.objects import Matrix
 from psgrun.data.pmatrix import entries_grid
-from psgrun.data.source import Source, shown
+from psgrun.data.source import Source
 from psgrun.data.table import Form
 from psgrun.data.tables import is_parquet, read_parquet, read_table
 from psgrun.errors import InputError
+from psgrun.wording import shown
 
 _NUMBER = re.compile(r"\d+")
 

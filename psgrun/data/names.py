@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from psgrun.data.source import Source, shown
+from psgrun.data.source import Source
+from psgrun.wording import shown
 
 BENCHMARK = "scenario_benchmark"
 PROBABILITY = "scenario_probability"

@@ -13,10 +13,11 @@ from psgrun.data.columns import Column, cell_error
 from psgrun.data.frames import array_cells, as_array, frame_grid, series_cells
 from psgrun.data.names import COMPONENT, LABEL_NAMES, clean_name, unprintable
 from psgrun.data.objects import Point, Vector
-from psgrun.data.source import Source, listed, shown
+from psgrun.data.source import Source
 from psgrun.data.spelling import is_number
 from psgrun.data.table import Form, Table
 from psgrun.data.tables import is_parquet, read_parquet, read_table
+from psgrun.wording import listed, shown
 
 INFINITE_FROM = 1e20
 

@@ -1,6 +1,6 @@
 """Where a table came from, so that errors and notes can point into it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
@@ -30,19 +30,3 @@ class Source:
 
     def note(self, message: str) -> None:
         self.notes.append(f"{self.name}: {message}")
-
-
-def shown(text: str, width: int = 60) -> str:
-    """A user's text in quotes, cut short and safe to print."""
-    cut = text if len(text) <= width else text[: width - 3] + "..."
-    return "'" + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cut) + "'"
-
-
-def listed(names: Iterable[str], most: int = 20) -> str:
-    names = list(names)
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)

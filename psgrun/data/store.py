@@ -13,9 +13,9 @@ from psgrun.data.matrices import given_matrix, read_matrix
 from psgrun.data.names import clean_name, column_name
 from psgrun.data.objects import Matrix, Point, Vector
 from psgrun.data.points import given_point, given_vector, read_point, read_vector
-from psgrun.data.source import listed
 from psgrun.data.tables import SUFFIXES, unreadable
 from psgrun.errors import InputError, Span, did_you_mean
+from psgrun.wording import listed
 
 Folder = str | os.PathLike[str]
 DataObject = Matrix | Point | Vector

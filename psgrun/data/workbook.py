@@ -16,9 +16,10 @@ import python_calamine as calamine
 from psgrun.data.columns import cell_text
 from psgrun.data.header import HEAD_ROWS, Header, Row, accept, find_header, trimmed, width_error
 from psgrun.data.names import clean_name, column_names
-from psgrun.data.source import Source, listed, shown
+from psgrun.data.source import Source
 from psgrun.data.table import Form, Table
 from psgrun.errors import InputError
+from psgrun.wording import listed, shown
 
 MAX_CELLS = 50_000_000  # in the rectangle from A1 to the last row and column in use
 MAX_BYTES = 4_000_000_000  # unpacked

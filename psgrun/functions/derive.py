@@ -23,6 +23,7 @@ from psgrun.functions.record import (
     Scenarios,
     Slot,
 )
+from psgrun.functions.tables import SPOILED_BY_ABS
 
 MOST_LISTED_PAIRS = 25_000_000
 
@@ -127,7 +128,7 @@ class _Form:
             elif self.centred:
                 z = z.moved(1, -z.mean())
             if scenarios.absolute:
-                z = replace(z.listed(), values=np.abs(z.listed().values))
+                z = z.listed().absolute()
             losses.append(z.moved(-1) if self.gain else z)
         return self.combination.value(self.measure, losses, call.parameter)
 
@@ -163,7 +164,7 @@ class _Form:
             return self.measure.curvature, ""
         if self.measure.rises and self.combination.rises and not self.gain:
             return Curvature.CONVEX, ""
-        return Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
+        return SPOILED_BY_ABS
 
     def check(self, call: Call) -> tuple[str, ...]:
         counts = [scenario_count(scenarios) for scenarios in call.arguments]
@@ -200,7 +201,7 @@ def _thin_tail(call: Call, count: int) -> tuple[str, ...]:
     tail = (1 - call.parameter) * (1 + 1e-9)
     if call.parameter == 1 or tail * count * len(call.arguments) >= 1:
         return ()
-    least = math.prod(min(p for p in fold.probability() if p > 0) for fold in folds)
+    least = math.prod(p[p > 0].min() for p in map(Fold.probability, folds))
     if tail >= least:
         return ()
     return (f"the tail of {call.label} is thinner than one scenario, so it is the worst loss",)

@@ -46,6 +46,9 @@ class Sample:
     def moved(self, factor: float, shift: float = 0.0) -> "Sample":
         return Sample(factor * self.values + shift, self.weights, self.noise)
 
+    def absolute(self) -> "Sample":
+        return Sample(np.abs(self.values), self.weights, self.noise)
+
     def mean(self) -> float:
         return self.expectation(self.values)
 

@@ -31,8 +31,7 @@ def _linear_extents(call: Call) -> tuple[Extent, ...]:
 
 
 def _losses(call: Call, at: At) -> Floats:
-    z = at.distribution(call.arguments[0], call).listed().values
-    return np.abs(z) if call.arguments[0].absolute else z
+    return at.listed(call).values
 
 
 def _per_row(name: str, formula: str, value: Any, check: Any = check_pairs) -> Function:

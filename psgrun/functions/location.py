@@ -1,7 +1,7 @@
 """A point at which functions are evaluated."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,9 +60,7 @@ def unit_of(extent: Extent, size: float) -> float:
 class At:
     variables: Variables
     x: Floats
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_known", {})
+    _known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def of(self, columns: Sequence[str]) -> Floats:
         return self.x[self.variables.positions(columns)]
@@ -91,6 +89,12 @@ class At:
             found = self._two_points(scenarios, call) or self._sample(source, call)
         return found.moved(-1) if scenarios.gain else found
 
+    def listed(self, call: Call) -> Sample:
+        """The call's first argument row by row, with its `abs(..)`."""
+        scenarios = call.arguments[0]
+        z = self.distribution(scenarios, call).listed()
+        return z.absolute() if scenarios.absolute else z
+
     def _sample(self, source: Any, call: Call) -> Sample:
         sizes = np.abs(self.x)
         noise = max(self.variables.inner_size(e, sizes) for e in self.variables.extents(call))
@@ -115,10 +119,9 @@ class At:
         return Sample(moments.mean @ y + np.array([-spread, spread]))
 
     def _once(self, key: Any, compute: Any) -> Any:
-        known = self.__dict__["_known"]
-        if key not in known:
-            known[key] = compute()
-        return known[key]
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
 
 
 def fold_of(source: Any) -> Fold:

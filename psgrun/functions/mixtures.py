@@ -83,13 +83,11 @@ def _check_mix(call: Call) -> tuple[str, ...]:
 
 def _rockafellar(call: Call, at: At) -> float:
     """By duality, the largest t (sum of l_k CVaR at level 1 - t (1 - level_k)) less E Z."""
-    scenarios = call.arguments[0]
-    z = at.distribution(scenarios, call).listed()
-    values = np.abs(z.values) if scenarios.absolute else z.values
+    z = at.listed(call)
     weights, levels = _mix(call)
-    order = np.argsort(-values)
+    order = np.argsort(-z.values)
     mass = np.append(0, np.cumsum(z.probability[order]))
-    total = np.append(0, np.cumsum((z.probability * values)[order]))
+    total = np.append(0, np.cumsum((z.probability * z.values)[order]))
     # The dual is concave and piecewise linear in t, so its maximum is at a corner.
     tails = 1 - levels
     corners = np.minimum(np.outer(1 / tails, mass).ravel(), 1 / tails.max())

@@ -7,6 +7,8 @@ from psgrun.data.fold import Fold
 from psgrun.errors import InputError
 from psgrun.functions.record import Call, Curvature, Extent
 
+SPOILED_BY_ABS = Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
+
 
 def require_rows(call: Call, fold: Fold, least: int, most: int) -> Floats:
     """The matrix's rows, if there are as many as the function takes."""
@@ -44,5 +46,5 @@ def row_extents(call: Call) -> tuple[Extent, ...]:
 def absolute_bends(call: Call) -> tuple[Curvature, str]:
     """For functions of scenarios that do not rise with every loss."""
     if call.arguments[0].absolute:
-        return Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
+        return SPOILED_BY_ABS
     return call.function.curvature, ""

@@ -12,7 +12,6 @@ from psgrun.arrays import Floats
 from psgrun.errors import InputError
 from psgrun.functions import kernels
 from psgrun.functions.derive import check_pairs, loss_extents
-from psgrun.functions.distribution import Sample
 from psgrun.functions.location import At, fold_of, parts_of
 from psgrun.functions.primitives import Expression, Model
 from psgrun.functions.record import (
@@ -46,23 +45,18 @@ def exponential(exponent: Function, formula: str) -> Function:
     )
 
 
-def _sample(call: Call, at: At) -> Sample:
-    z = at.distribution(call.arguments[0], call).listed()
-    return replace(z, values=np.abs(z.values)) if call.arguments[0].absolute else z
-
-
 def _extents(call: Call, **changes: Any) -> tuple[Extent, ...]:
     return tuple(replace(extent, **changes) for extent in loss_extents(call))
 
 
 def _log_mean_exp(call: Call, at: At) -> float:
-    z = _sample(call, at)
+    z = at.listed(call)
     return kernels.LOG_MEAN_EXP.expand(call.parameter * z.values, z.probability).value
 
 
 def _of_gains(utility: Callable[[Floats, float], Floats]) -> Callable[[Call, At], float]:
     def value(call: Call, at: At) -> float:
-        z = _sample(call, at)
+        z = at.listed(call)
         gains = np.where(z.probability > 0, -z.values, 1)
         if (gains <= 0).any():
             row = int(gains.argmin())

@@ -11,7 +11,7 @@ from psgrun.data.assembly import refuse_summary_row
 from psgrun.data.frames import frame_grid
 from psgrun.data.matrices import read_matrix
 from psgrun.data.names import BENCHMARK, LABEL_NAMES, column_name
-from psgrun.data.source import Source, listed, shown
+from psgrun.data.source import Source
 from psgrun.data.table import Form
 from psgrun.data.tables import is_parquet, read_parquet, read_table
 from psgrun.errors import InputError, did_you_mean
@@ -22,6 +22,7 @@ from psgrun.regression.linear import fit_sample
 from psgrun.regression.models import Model
 from psgrun.regression.selection import select
 from psgrun.regression.threads import one_thread
+from psgrun.wording import listed, shown
 
 
 @one_thread()

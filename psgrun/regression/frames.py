@@ -10,10 +10,11 @@ from psgrun.arrays import Floats
 from psgrun.data.frames import frame_grid
 from psgrun.data.matrices import given_matrix
 from psgrun.data.names import BENCHMARK, PROBABILITY, column_name
-from psgrun.data.source import Source, listed
+from psgrun.data.source import Source
 from psgrun.data.table import Form, Table
 from psgrun.errors import InputError, did_you_mean
 from psgrun.regression.inputs import Sample, is_pandas
+from psgrun.wording import listed
 
 
 def frame_sample(given: Any, target: Floats, aligned: Mapping[str, Any]) -> Sample:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from psgrun.arrays import Floats
-from psgrun.data.source import counted
 from psgrun.errors import InputError
+from psgrun.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from psgrun.arrays import Floats, Indices
-from psgrun.data.source import counted, listed
 from psgrun.errors import InputError
 from psgrun.regression.factors import RowFactors
 from psgrun.regression.inputs import Sample, sample_of
@@ -14,6 +13,7 @@ from psgrun.regression.models import LinearFit
 from psgrun.regression.moments import norms
 from psgrun.regression.threads import one_thread
 from psgrun.regression.wide import power_of_two
+from psgrun.wording import counted, listed
 
 _DEFECTIVE = 1e-15  # 1 - leverage: below this, the leverage is 1 in double precision
 _NEARLY_DEFECTIVE = 1e-3

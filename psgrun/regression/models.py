@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from psgrun.arrays import Floats, Indices
-from psgrun.data.source import counted
 from psgrun.errors import InputError
 from psgrun.regression import storage
 from psgrun.regression.inputs import is_pandas, matrix_of
+from psgrun.wording import counted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -16,7 +16,7 @@ from psgrun.result import Status
 from psgrun.solve import recheck
 from psgrun.solve.layers import optimize
 from psgrun.solve.task import Task
-from psgrun.solve.wording import listed
+from psgrun.wording import joined
 
 _MOST_SOLVES = 2000  # then the conditions that are still in doubt stay in the set
 _MOST_SEARCHES = 40
@@ -130,10 +130,10 @@ def _names(task: Task, conditions: list[_Condition]) -> Iterator[str]:
     for source, members in _merged(conditions).items():
         plural = "s" * (len(members) > 1)
         if not isinstance(source, Constraint):
-            variables = listed([task.variables.names[member] for member in members])
+            variables = joined([task.variables.names[member] for member in members])
             yield f"the {_WORDS[str(source)]}{plural} of {variables}"
         elif source.is_per_row:
-            yield f"row{plural} {listed([str(row + 1) for row in members])} of {source.name}"
+            yield f"row{plural} {joined([str(row + 1) for row in members])} of {source.name}"
         elif source.lower == source.upper:
             yield f"{source.name} (== {source.upper:.12g})"
         else:

@@ -13,7 +13,7 @@ from psgrun.problem import Selection
 from psgrun.result import Status
 from psgrun.solve import recheck
 from psgrun.solve.task import Outcome, Task
-from psgrun.solve.wording import listed
+from psgrun.wording import joined
 
 
 def fit_directly(task: Task) -> Outcome | None:
@@ -61,7 +61,7 @@ def fit_selected(task: Task, selection: Selection) -> Outcome:
     except InputError as error:
         return Outcome(Status.FAILED, notes=(error.message,))
     columns = task.variables.positions(fold.columns)[np.array(fit.columns, int)]
-    kept = listed([task.variables.names[column] for column in columns]) or "no column"
+    kept = joined([task.variables.names[column] for column in columns]) or "no column"
     note = f"predictive selection kept {kept}, which is a choice and not a proved optimum"
     at = task.at(_placed(task, columns, np.asarray(fit.coefficients)))
     return Outcome(Status.FEASIBLE, at, notes=(note,), solver="predictive least squares")

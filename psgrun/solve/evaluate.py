@@ -14,7 +14,7 @@ from psgrun.problem import Problem, Sense
 from psgrun.result import ConstraintValue, Result, Status
 from psgrun.solve import recheck
 from psgrun.solve.box import Points, bounds_of
-from psgrun.solve.wording import listed
+from psgrun.wording import joined
 
 _SMOOTHING = "constraint_for_smoothing_spline"
 
@@ -130,5 +130,5 @@ def _violations(problem: Problem, points: Points, at: At) -> Iterator[str]:
     outside = np.flatnonzero(recheck.outside_box(at.x, lower, upper))
     if len(outside):
         over = np.maximum(lower - at.x, at.x - upper).max()
-        names = listed([problem.variables[variable] for variable in outside])
+        names = joined([problem.variables[variable] for variable in outside])
         yield f"the point breaks the bounds of {names} by up to {over:.6g}"

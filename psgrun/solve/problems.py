@@ -19,7 +19,7 @@ from psgrun.solve.direct import fit_selected
 from psgrun.solve.evaluate import evaluate, optimized_calls, variables_for
 from psgrun.solve.layers import optimize
 from psgrun.solve.task import Outcome, Task
-from psgrun.solve.wording import listed
+from psgrun.wording import joined
 
 TIE_NOTE = "the optimum is not unique; this is the optimal point of least Euclidean norm"
 
@@ -29,7 +29,7 @@ def solve_problem(problem: Problem, points: Points) -> Result:
     started = time.monotonic()
     with np.errstate(all="ignore"):  # overflow and 0 / 0 show in values that are checked
         if missing := [name for name in problem.needs if name not in points]:
-            note = f"it needs the point of {listed(missing)}, which has none"
+            note = f"it needs the point of {joined(missing)}, which has none"
             result = Result(problem.name, Status.NOT_RUN, notes=(*problem.notes, note))
         elif problem.sense is Sense.CALCULATE:
             x = per_variable(problem, problem.point, points, 0.0)
@@ -112,7 +112,7 @@ def _task(problem: Problem, points: Points, deadline: float) -> tuple[Task, tupl
             np.minimum(upper[idle], nearest),
             np.maximum(lower[idle], nearest),
         )
-        names = listed([problem.variables[number] for number in idle])
+        names = joined([problem.variables[number] for number in idle])
         notes = (
             f"set as near to 0 as the Box allows, since nothing optimized depends on them: {names}",
         )
@@ -150,5 +150,5 @@ def _runaway(task: Task, direction: Floats | None) -> str:
         (far & (direction < 0) & np.isinf(task.lower), "falls", "fall"),
     ):
         if names := [task.variables.names[variable] for variable in np.flatnonzero(moving)]:
-            clauses.append(f"{listed(names)} {one if len(names) == 1 else several}")
+            clauses.append(f"{joined(names)} {one if len(names) == 1 else several}")
     return " and ".join(clauses) or "the variables grow"

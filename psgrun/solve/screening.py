@@ -231,7 +231,7 @@ class Maximum:
         return True
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
-        """Its rows are hard already."""
+        """Its rows have no excess columns, so the face needs nothing of it."""
 
     def _add(self, index: Indices, piece: Indices) -> None:
         self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)

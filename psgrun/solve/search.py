@@ -24,7 +24,7 @@ from psgrun.solve.task import Outcome, Task
 from psgrun.solve.tightening import ranges_of
 from psgrun.solve.trials import Trials
 from psgrun.solve.verdict import TIME_NOTE
-from psgrun.solve.wording import listed
+from psgrun.wording import joined
 
 # The budget of work per stage, in entries of the model: the most for which the mixed-integer
 # solver is started at all, and the most summed over its nodes.
@@ -89,7 +89,7 @@ def _finish(trials: Trials, convex: tuple[Constraint, ...]) -> Outcome:
     try:
         proof = _prove(trials, timed)
     except OpenRangeError as error:
-        names = listed([task.variables.names[column] for column in np.unique(error.args[0])])
+        names = joined([task.variables.names[column] for column in np.unique(error.args[0])])
         proof = _Proof(f"a proof needs bounds on {names} in the Box, not far beyond their sizes")
     if proof.bound is None and not any(term.call.function.discrete for term in task.objective):
         loose = solve_convex(replace(task, constraints=convex), settle_ties=False)

@@ -50,7 +50,7 @@ class CuttingPlanes:
         return False
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
-        """Its rows are hard already."""
+        """Its rows have no excess columns, so the face needs nothing of it."""
 
     def _is_known(self, tangent: Linear) -> bool:
         return any(
