@@ -8,6 +8,7 @@ from psgrun.checking.operands import object_name
 from psgrun.errors import did_you_mean
 from psgrun.language.mistakes import HINTS
 from psgrun.language.syntax import Item, Kind, Line, Tree
+from psgrun.regression.selection import MOST_TRIALS, REAL_OPTIONS
 
 SOLVERS = ("van", "car", "tank", "buldozer", "vangrb", "cargrb", "heli")
 SELECTOR = "predictive"
@@ -16,13 +17,12 @@ _WHOLE = {
     "precision": (1, 99),
     "stages": (1, 30),
     "print": (0, 2**53 - 1),
-    "numtrials": (1, 2**53 - 1),
+    "numtrials": (1, MOST_TRIALS),
     "seed": (0, 2**53 - 1),
 }
 _REAL = {
     "timelimit": (lambda value: value > 0, "a positive number of seconds"),
-    "tolerance": (lambda value: value >= 0, "0 or more"),
-    "samplesize": (lambda value: 0 < value < 1, "above 0 and below 1"),
+    **REAL_OPTIONS,
 }
 _SIDES = {
     **dict.fromkeys((">=", ">", "lower_bound", "lowerbounds"), ("lower",)),

@@ -1,5 +1,6 @@
 """Least squares on the columns that are worth keeping for prediction."""
 
+from collections.abc import Callable
 from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any
@@ -22,6 +23,10 @@ from psgrun.regression.threads import one_thread
 from psgrun.regression.wide import power_of_two
 
 MOST_TRIALS = 10_000
+REAL_OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "tolerance": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
+    "samplesize": (lambda value: 0 < value < 1, "above 0 and below 1"),
+}
 _OPTIMISTIC = (
     "the errors are those of the rows that chose the columns, so new rows will do worse; "
     "for an honest figure, select inside each fold of a cross-validation"
@@ -87,8 +92,8 @@ def _check_options(numtrials: Any, tolerance: Any, samplesize: Any, seed: Any) -
     trials = f"a whole number from 1 to {MOST_TRIALS:,}"
     for name, value, kind, fits, wanted in (
         ("numtrials", numtrials, Integral, lambda v: 1 <= v <= MOST_TRIALS, trials),
-        ("tolerance", tolerance, Real, lambda v: 0 <= v < 1, "at least 0 and below 1"),
-        ("samplesize", samplesize, Real, lambda v: 0 < v < 1, "above 0 and below 1"),
+        ("tolerance", tolerance, Real, *REAL_OPTIONS["tolerance"]),
+        ("samplesize", samplesize, Real, *REAL_OPTIONS["samplesize"]),
         ("seed", seed, Integral, lambda v: v >= 0, "a whole number, 0 or more"),
     ):
         if isinstance(value, bool) or not isinstance(value, kind) or not fits(value):

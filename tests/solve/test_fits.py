@@ -110,3 +110,10 @@ def test_bounds_on_raw_spline_coefficients_hold():
     fitted = x[0] + x[1] * np.minimum(F, 7.5) + x[2] * np.maximum(F - 7.5, 0)
     best = textbook.optimum(cp.sum_squares(Y - fitted) / 11, [x[1] <= 0.5])[1]
     assert (result.objective, result.point["x1_1_1"]) == (pytest.approx(best), 0.5)
+
+
+@pytest.mark.parametrize("option", ["tolerance = 1", "numtrials = 10001"])
+def test_a_selection_option_out_of_range_is_refused_before_solving(option):
+    statement = f"minimize\n meansquare_err(matrix_d)\nSolver: predictive, {option}"
+    with pytest.raises(psgrun.InputError, match=f":3:.*{option.split()[0]}"):
+        psgrun.check(statement, {"matrix_d": matrix(FACTORS[:50], TARGET[:50])})
