@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `psgrun --help` does not wait for cvxpy and pandas.
 _HOMES = {
-    "InputError": "psgrun.errors",
+    "InputError": "psgrun.common.errors",
     "Result": "psgrun.result",
     "Status": "psgrun.result",
     "Study": "psgrun.study",
@@ -15,9 +15,9 @@ _HOMES = {
     "linear_regression": "psgrun.regression",
     "load_model": "psgrun.regression",
     "predictive_least_squares": "psgrun.regression",
-    "report": "psgrun.output.report",
+    "report": "psgrun.audit.report",
     "run": "psgrun.study",
-    "verify": "psgrun.output.verify",
+    "verify": "psgrun.audit.verify",
 }
 __all__ = list(_HOMES)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from psgrun.checking import check_statement
-from psgrun.data.store import Store
-from psgrun.errors import InputError
+from psgrun.common.blas_threads import one_thread
+from psgrun.common.errors import InputError
 from psgrun.language import read_statement
 from psgrun.problem import Problem
-from psgrun.regression.threads import one_thread
+from psgrun.readers.store import Store
 
 Location = str | os.PathLike[str]
 Data = Location | Mapping[str, Any] | None

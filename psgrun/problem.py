@@ -2,20 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import Span
 from psgrun.data.objects import Matrix, Point
-from psgrun.errors import Span
 from psgrun.functions.record import Call, Term
-
-
-class Sense(StrEnum):
-    MINIMIZE = "minimize"
-    MAXIMIZE = "maximize"
-    CALCULATE = "calculate"
+from psgrun.language.syntax import Sense, Step
 
 
 @dataclass(frozen=True)
@@ -62,7 +56,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectionOptions:
     """The options of `Solver: predictive`."""
 
     numtrials: int = 15
@@ -77,19 +71,7 @@ class Settings:
 
     stages: int = 6
     timelimit: float = math.inf
-    selection: Selection | None = None
-
-
-@dataclass(frozen=True)
-class Step:
-    """One pass of one cycle."""
-
-    cycle: int  # the line of the cycle's header
-    names: tuple[str, ...]  # lower case
-    items: tuple[str, ...]  # the text put in for each name
-    fold: int | None = None  # from 1, if the pass comes from CrossValidation or WalkForward
-    fit: str = ""  # then: the label of the training Fold
-    held_out: str = ""  # and that of the held-out one
+    selection: SelectionOptions | None = None
 
 
 @dataclass(frozen=True, eq=False)

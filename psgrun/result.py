@@ -7,7 +7,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
+from psgrun.data.objects import Point
 
 
 class Status(StrEnum):
@@ -60,3 +61,10 @@ class Result:
     def functions(self) -> dict[str, float]:
         """Each function's value by its label. Those with a number per row are in `vectors`."""
         return {label: value for label, value in self.lines if not isinstance(value, str)}
+
+
+def point_of(result: Result) -> Point | None:
+    """The result's point as later problems take it."""
+    if result.coordinates is None:
+        return None
+    return Point(f"point_{result.name}", result.variables, result.coordinates)

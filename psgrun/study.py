@@ -10,16 +10,16 @@ from typing import Any, overload
 
 import pandas as pd
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.output.rows import Row, rows_of
 from psgrun.output.scores import scores_of, scores_table
 from psgrun.output.summary import points_table, summary_table
 from psgrun.plan import Data, Location, Plan, check
 from psgrun.problem import Problem
 from psgrun.result import Result
-from psgrun.schedule.agenda import Agenda
-from psgrun.schedule.dispatch import Crew, Progress, dispatch
-from psgrun.schedule.local import LocalCrew
+from psgrun.schedule.dispatch import Progress, WorkerPool, dispatch
+from psgrun.schedule.local import LocalPool
+from psgrun.schedule.task_queue import TaskQueue
 
 
 def run(
@@ -46,18 +46,20 @@ def run(
     """
     _check_options(out, jobs, resume, cluster)
     plan = statement if isinstance(statement, Plan) else check(statement, data)
-    with closing(_crew(jobs, cluster)) as crew:
+    with closing(_pool(jobs, cluster)) as pool:
         if out is None:
-            return Study(plan.problems, dispatch(Agenda(plan.problems), crew, progress), plan.notes)
+            return Study(
+                plan.problems, dispatch(TaskQueue(plan.problems), pool, progress), plan.notes
+            )
 
-        from psgrun.output.folder import open_folder
+        from psgrun.output.folder.writer import open_folder
 
         with open_folder(plan, Path(out), resume, protect) as folder:
-            agenda = Agenda(plan.problems, folder.recall, folder.record)
-            study = Study(plan.problems, dispatch(agenda, crew, progress), plan.notes)
+            queue = TaskQueue(plan.problems, folder.recall, folder.record)
+            study = Study(plan.problems, dispatch(queue, pool, progress), plan.notes)
             folder.finish(study, study.rows)
             study.notes += tuple(dict.fromkeys(folder.notes))
-            study.resumed = len(study) - agenda.solved
+            study.resumed = len(study) - queue.solved
             return study
 
 
@@ -70,12 +72,12 @@ def _check_options(out: Any, jobs: Any, resume: bool, cluster: Any) -> None:
         raise InputError(f"cluster is a Dask scheduler's address, not {cluster!r}")
 
 
-def _crew(jobs: int | None, cluster: str | None) -> Crew:
+def _pool(jobs: int | None, cluster: str | None) -> WorkerPool:
     if cluster is None:
-        return LocalCrew(jobs)
-    from psgrun.schedule.cluster import ClusterCrew
+        return LocalPool(jobs)
+    from psgrun.schedule.cluster import ClusterPool
 
-    return ClusterCrew(cluster)
+    return ClusterPool(cluster)
 
 
 class Study(Sequence[Result]):
@@ -138,6 +140,6 @@ class Study(Sequence[Result]):
         return study_text(self.rows)
 
     def _repr_html_(self) -> str:
-        from psgrun.output.report.page import notebook_html
+        from psgrun.audit.report.page import notebook_html
 
         return notebook_html(self.rows)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from psgrun.checking import check_statement
-from psgrun.data.store import Store
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
+from psgrun.readers.store import Store
 
 
 def data():

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psgrun.arrays import Floats
 from psgrun.checking.items import Items
 from psgrun.checking.terms import TermSet
-from psgrun.data.store import Store
+from psgrun.common.arrays import Floats
 from psgrun.functions.record import Curvature, Term
 from psgrun.language.limits import SET_MEMBERS
 from psgrun.language.syntax import Kind, Line, Tree
 from psgrun.problem import Constraint
+from psgrun.readers.store import Store
 
 Bound = float | Floats
 

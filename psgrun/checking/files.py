@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 from psgrun.functions.record import Curvature
 from psgrun.problem import Problem
 

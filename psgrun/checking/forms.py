@@ -13,7 +13,7 @@ _ARGUMENTS_ONLY = ("abs", "cut", "cutout", "takein", "block", "rows")
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class Usage:
     term: Summand
     function: Function
     coefficient: float | str  # a number or a vector's name, without the term's sign
@@ -27,7 +27,7 @@ class Form:
         return self.function is _SPLINE_SUM
 
 
-def form_of(line: Line, term: Summand) -> Form:
+def form_of(line: Line, term: Summand) -> Usage:
     call = term.call
     name = line.name(call.name)
     if name in _ARGUMENTS_ONLY:
@@ -37,9 +37,9 @@ def form_of(line: Line, term: Summand) -> Form:
     function = find(name, line.span(call.name))
     coefficient = _number_or_vector(line, term.coefficient) if term.coefficient else 1.0
     if function is _SPLINE_SUM:
-        return Form(term, function, coefficient, math.nan, [[spline(line, call)]])
+        return Usage(term, function, coefficient, math.nan, [[spline(line, call)]])
     parameter, nodes = _parameter(line, call, function)
-    return Form(term, function, coefficient, parameter, _arguments(line, call, function, nodes))
+    return Usage(term, function, coefficient, parameter, _arguments(line, call, function, nodes))
 
 
 def check_parameter(line: Line, call: Apply, function: Function, value: float) -> None:

@@ -12,8 +12,8 @@ from psgrun.checking.operands import (
     one_matrix,
     split_options,
 )
+from psgrun.common.errors import did_you_mean
 from psgrun.data.splits import Arrangement, Walk
-from psgrun.errors import did_you_mean
 from psgrun.language.limits import PROBLEMS
 from psgrun.language.syntax import Apply, Line
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from psgrun.checking.operands import object_name
-from psgrun.errors import did_you_mean
+from psgrun.common.errors import did_you_mean
 from psgrun.language.mistakes import HINTS
 from psgrun.language.syntax import Item, Kind, Line, Tree
 from psgrun.regression.selection import MOST_TRIALS, REAL_OPTIONS

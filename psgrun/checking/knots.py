@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from psgrun.arrays import Floats
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import Operand
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError, Span
 from psgrun.data.fold import Fold
 from psgrun.data.knots import even_knots, given_knots, padded, read_shapes, rows_per_piece
 from psgrun.data.objects import Matrix, Point
 from psgrun.data.spline import Factor, Spline, column_of
-from psgrun.errors import InputError, Span
 from psgrun.language.limits import SPLINE_VARIABLES
 from psgrun.language.syntax import Line
 from psgrun.problem import Earlier

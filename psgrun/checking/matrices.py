@@ -4,13 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from psgrun.checking.operands import FILE_ORDER, Operand
-from psgrun.data.fold import Fold, Runs
+from psgrun.common.arrays import Runs
+from psgrun.common.errors import InputError, Span
+from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.splits import Arrangement, Lineup
-from psgrun.data.store import Store
-from psgrun.errors import InputError, Span
 from psgrun.language.limits import BLOCK_ENTRIES, BLOCK_VARIABLES
 from psgrun.language.syntax import Line
+from psgrun.readers.store import Store
 
 
 class Matrices:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from psgrun.common.errors import did_you_mean
 from psgrun.data.names import column_name
 from psgrun.data.splits import Arrangement
-from psgrun.errors import did_you_mean
 from psgrun.functions import find
 from psgrun.functions.record import Slot
 from psgrun.language.limits import BLOCK_COPIES, SET_MEMBERS

@@ -5,14 +5,14 @@ from collections.abc import Container, Hashable, Sequence
 
 import numpy as np
 
-from psgrun.arrays import Floats
 from psgrun.checking.constraints import binds, check_order
 from psgrun.checking.items import Items
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError, Span, did_you_mean
+from psgrun.common.wording import listed
 from psgrun.data.objects import Point
-from psgrun.data.store import Store
-from psgrun.errors import InputError, Span, did_you_mean
 from psgrun.problem import Box, Earlier
-from psgrun.wording import listed
+from psgrun.readers.store import Store
 
 _FREE = Box()
 

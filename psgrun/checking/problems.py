@@ -13,9 +13,8 @@ from psgrun.checking.matrices import Matrices
 from psgrun.checking.points import Points, restricts
 from psgrun.checking.terms import Terms, TermSet
 from psgrun.checking.written import Written
-from psgrun.data.matrices import compare_columns
+from psgrun.common.errors import InputError, Span
 from psgrun.data.objects import Matrix, Point
-from psgrun.errors import InputError, Span
 from psgrun.functions import (
     check_bounds,
     check_constraint,
@@ -26,9 +25,10 @@ from psgrun.functions import (
 from psgrun.functions.record import Term
 from psgrun.language.drafts import Draft, Parsed, unused_names
 from psgrun.language.outline import Outline
-from psgrun.language.syntax import Kind, Line, Tree
+from psgrun.language.syntax import Kind, Line, Sense, Tree
 from psgrun.language.text import quoted
-from psgrun.problem import Constraint, Earlier, Problem, Selection, Sense, Settings
+from psgrun.problem import Constraint, Earlier, Problem, SelectionOptions, Settings
+from psgrun.readers.matrices import compare_columns
 
 _DEFAULTS = Settings()
 _SMOOTHING = "constraint_for_smoothing_spline"
@@ -247,7 +247,7 @@ def _settings(closing: _Closing) -> Settings:
     return Settings(
         given.get("stages", _DEFAULTS.stages),
         given.get("timelimit", math.inf),
-        Selection(**options) if closing.selector else None,
+        SelectionOptions(**options) if closing.selector else None,
     )
 
 

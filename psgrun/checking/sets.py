@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from psgrun.checking.operands import range_of
-from psgrun.data.store import Store
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.functions import find
 from psgrun.language.drafts import Draft
 from psgrun.language.limits import ALL_MEMBERS, SET_MEMBERS
 from psgrun.language.parser import parse_line
 from psgrun.language.syntax import Apply, Line, Node, Summand
+from psgrun.readers.store import Store
 
 _MAY_HOLD_SET = re.compile(r"vector_|\bcut\b|, *[^\W\d]|\.\.\.")
 

@@ -10,12 +10,12 @@ from psgrun.checking.items import items_of
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.problems import Binder
 from psgrun.checking.sets import SetSizes
-from psgrun.data.store import Store
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.language.cycles import Expansion
 from psgrun.language.drafts import Draft, drafts_of, with_cycle_hint
 from psgrun.language.outline import Outline
 from psgrun.problem import Problem
+from psgrun.readers.store import Store
 
 _MAY_DECLARE_LABELS = re.compile(r"(?<!\w)(?:group|labels)\b")
 

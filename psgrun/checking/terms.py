@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from psgrun.checking.forms import Form, check_parameter, form_of
+from psgrun.checking.forms import Usage, check_parameter, form_of
 from psgrun.checking.knots import ProblemKnots
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import Operand
@@ -13,7 +13,8 @@ from psgrun.checking.written import Piece, Written
 from psgrun.data.fold import Fold
 from psgrun.data.spline import Spline
 from psgrun.functions import check_call
-from psgrun.functions.record import Call, Function, Pairs, Scenarios, Slot, Term
+from psgrun.functions.record import Call, Function, Slot, Term
+from psgrun.functions.scenarios import Pairs, Scenarios
 from psgrun.language.substitution import Scope
 from psgrun.language.syntax import Line, Node, Tree, number_label
 from psgrun.language.text import quoted
@@ -58,7 +59,7 @@ class Terms:
         return sets
 
     def _set(
-        self, line: Line, index: int, form: Form, scope: Scope, knots: ProblemKnots
+        self, line: Line, index: int, form: Usage, scope: Scope, knots: ProblemKnots
     ) -> TermSet:
         node, function = form.term.call, form.function
         name, span = line[node.name], line.span(node)
@@ -86,7 +87,7 @@ class Terms:
         distinct = tuple(dict.fromkeys(sources))
         return TermSet(line, form.term, tuple(terms), is_set, tuple(notes), distinct, tuple(groups))
 
-    def _members(self, line: Line, form: Form) -> tuple[list[_Member], bool]:
+    def _members(self, line: Line, form: Usage) -> tuple[list[_Member], bool]:
         """The calls that a term stands for, and whether it is a function set."""
         term, function = form.term, form.function
         coefficients = self._numbers(line, form.coefficient, term.coefficient)
@@ -145,7 +146,7 @@ class Terms:
         return Scenarios(source(operand), gain, absolute)
 
 
-def _pieces(form: Form, member: _Member) -> list[Piece]:
+def _pieces(form: Usage, member: _Member) -> list[Piece]:
     pieces = [
         (operand.node, quoted(operand.label) if slot is Slot.VARIABLE else operand.label)
         for slot, operand in member.operands

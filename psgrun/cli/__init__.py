@@ -4,10 +4,10 @@ import click
 
 import psgrun
 from psgrun.cli import commands, regress
-from psgrun.cli.exits import Program
+from psgrun.cli.exits import Commands
 
 
-@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(psgrun.__version__, prog_name="psgrun")
 def main() -> None:
     """Run Portfolio Safeguard (PSG) problem files, and fit least-squares models.

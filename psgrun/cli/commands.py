@@ -14,9 +14,8 @@ import click
 import psgrun
 from psgrun.cli.exits import BAD_INPUT, UNSOLVED
 from psgrun.cli.printing import progress_bar, say, table_width, warn, warn_briefly
-from psgrun.errors import InputError
-from psgrun.output.remarks import gathered
-from psgrun.wording import counted
+from psgrun.common.errors import InputError
+from psgrun.common.wording import counted
 
 if TYPE_CHECKING:
     from psgrun.plan import Plan
@@ -64,7 +63,7 @@ def run(
     """Solve problem files and write their results."""
     folders = _folders_for(files, out)
     _load_for_solving()
-    from psgrun.output.survey import survey
+    from psgrun.output.folder.survey import survey
 
     plans = _check_all(files, lambda file: psgrun.check(file, data))
     inputs = [path for plan in plans for path in plan.input_files]
@@ -186,7 +185,7 @@ def _check_all(files: Sequence[Path], check_one: Callable[[Path], Checked]) -> l
 
 
 def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
-    from psgrun.output.terminal import point_text, study_text, tally
+    from psgrun.output.terminal import gathered, point_text, study_text, tally
 
     if not quiet:
         text = study_text(study.rows, table_width())
@@ -205,6 +204,8 @@ def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
 
 
 def _print_notes(general: Sequence[str], notes: Iterable[tuple[str, Sequence[str]]]) -> None:
+    from psgrun.output.terminal import gathered
+
     lines = [f"Note: {text}" for text in general]
     lines += [f"Note: {text} [{names}]" for names, text in gathered(notes) if text not in general]
     warn_briefly(lines, "notes")

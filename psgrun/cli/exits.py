@@ -15,12 +15,12 @@ import click
 
 import psgrun
 from psgrun.cli.printing import warn
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 
 UNSOLVED, BAD_INPUT, BUG, INTERRUPTED = 1, 2, 70, 130
 
 
-class Program(click.Group):
+class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):

@@ -1,1 +1,1 @@
-"""Matrices, points and vectors: their records, their files and their row splits."""
+"""Matrices, points and vectors, their row splits, and splines."""

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
+from psgrun.common.arrays import Floats, Indices, Runs
 from psgrun.data.objects import Matrix
-
-Runs = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, eq=False)

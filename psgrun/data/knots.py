@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError, Span, did_you_mean
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.spline import Shape, column_of
-from psgrun.errors import InputError, Span, did_you_mean
 
 MAX_DEGREE = 20
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+from psgrun.common.wording import shown
 from psgrun.data.source import Source
-from psgrun.wording import shown
 
 BENCHMARK = "scenario_benchmark"
 PROBABILITY = "scenario_probability"
@@ -76,3 +76,25 @@ def _refuse_misspelt(name: str, source: Source) -> None:
                 f"column {shown(name)} is nearly the special column '{meant}'",
                 f"Name it '{meant}' or, if it is a variable, something less alike.",
             )
+
+
+_SIGNS = str.maketrans("\u2212\u2010\u2011\u2012\u2013\u2014\u2019", "------'", "\u200b\ufeff")
+_GAP = re.compile(
+    r"[-.?*_ ]*|#.*[!?]|#+|#?n[/.]?[adv]\.?(?: .*)?|-?nan|nat|<na>|null|none|nil|missing|\\n"
+    r"|#?err(?:or)?(?::.*)?|#getting_data|-?1\.#\w+|[-+]?(?:inf|infinity|∞)",
+    re.IGNORECASE,
+)
+
+
+def is_gap(cell: str) -> bool:
+    """Whether the cell is blank, or what a program writes where it has no finite number."""
+    return bool(_GAP.fullmatch(tidy_cell(cell)))
+
+
+def tidy_cell(cell: str) -> str:
+    if not cell.isascii():
+        # Not for superscripts and fractions, which NFKC would run into the digits before them.
+        if not any(unicodedata.category(c) == "No" for c in cell):
+            cell = unicodedata.normalize("NFKC", cell)
+        cell = cell.translate(_SIGNS)
+    return cell.strip()

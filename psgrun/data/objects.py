@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

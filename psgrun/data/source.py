@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 
 
 @dataclass(eq=False)

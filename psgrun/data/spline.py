@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 
@@ -74,7 +74,7 @@ class Factor:
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class SplineBasis:
     """A spline over hidden variables, in which it is well scaled and smooth by construction."""
 
     design: Fold  # its loss is the spline's
@@ -145,7 +145,7 @@ class Spline:
             ]
         return max(jumps)
 
-    def basis(self) -> Basis:
+    def basis(self) -> SplineBasis:
         splines = [factor.b_splines() for factor in self.factors]
         skip = int(self._has_intercept)  # B-splines add up to 1, as the intercept does
         sizes = [
@@ -182,7 +182,9 @@ class Spline:
                 to_raw[[row, row + 1], [stop - 2, stop - 1]] = 1
                 row += 2
                 limits.append(_limit_rows(factor, local, start, len(names)))
-        return Basis(self._design(blocks, tuple(names)), to_raw, self._limits(limits, tuple(names)))
+        return SplineBasis(
+            self._design(blocks, tuple(names)), to_raw, self._limits(limits, tuple(names))
+        )
 
     def _design(self, blocks: list[Any], names: tuple[str, ...]) -> Fold:
         values = sparse.csr_array(sparse.hstack(blocks, format="csr"))

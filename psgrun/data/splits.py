@@ -8,9 +8,9 @@ from math import isqrt
 import numpy as np
 import pandas as pd
 
-from psgrun.arrays import Indices
-from psgrun.data.fold import Fold, Runs
-from psgrun.errors import InputError, Span, did_you_mean
+from psgrun.common.arrays import Indices, Runs
+from psgrun.common.errors import InputError, Span, did_you_mean
+from psgrun.data.fold import Fold
 
 _SEARCH_BUDGET = 20_000_000  # pairs of neighbouring cuts that `even_cuts` may compare
 _WIDEST_SEARCH = 500

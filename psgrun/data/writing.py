@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from psgrun.data.names import BENCHMARK, COMPONENT, PROBABILITY
+from psgrun.data.names import BENCHMARK, COMPONENT, PROBABILITY, is_gap
 from psgrun.data.objects import Matrix
-from psgrun.data.spelling import is_gap
 
 _NEEDS_QUOTES = re.compile(r'[\s",;|]')
 

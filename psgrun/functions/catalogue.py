@@ -1,7 +1,9 @@
 """All functions by name, and the rule that reads a name with a suffix."""
 
-from psgrun.errors import InputError, Span, did_you_mean
-from psgrun.functions import (
+import copyreg
+
+from psgrun.common.errors import InputError, Span, did_you_mean
+from psgrun.functions.families import (
     components,
     counts,
     drawdown,
@@ -68,6 +70,9 @@ _MOST_WORDS = max(name.count("_") for name in (*CATALOGUE, *_RESERVED)) + 1
 
 def record(name: str) -> Function:
     return CATALOGUE[name]
+
+
+copyreg.pickle(Function, lambda function: (record, (function.name,)))  # it holds lambdas
 
 
 def find(name: str, span: Span | None = None) -> Function:

@@ -7,22 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
-from psgrun.errors import InputError
 from psgrun.functions import rows
 from psgrun.functions.distribution import Distribution
-from psgrun.functions.location import At, fold_of, parts_of
-from psgrun.functions.primitives import Expression, Loss, Model
-from psgrun.functions.record import (
-    THRESHOLD,
-    Call,
-    Curvature,
-    Extent,
-    Function,
-    Parameter,
-    Scenarios,
-    Slot,
-)
+from psgrun.functions.evaluator import Evaluator
+from psgrun.functions.primitives import Expression, Loss, Primitives
+from psgrun.functions.record import THRESHOLD, Call, Curvature, Function, Magnitude, Parameter, Slot
+from psgrun.functions.scenarios import Scenarios, fold_of, parts_of
 from psgrun.functions.tables import SPOILED_BY_ABS
 
 MOST_LISTED_PAIRS = 25_000_000
@@ -32,7 +24,7 @@ MOST_LISTED_PAIRS = 25_000_000
 class Measure:
     formula: str
     value: Callable[[Any, float], float]  # of a Distribution and the parameter
-    model: Callable[[Any, float, Model], Expression] | None  # of a Loss, likewise
+    model: Callable[[Any, float, Primitives], Expression] | None  # of a Loss, likewise
     parameter: Parameter | None = None
     curvature: Curvature = Curvature.CONVEX
     degree: float = 1  # multiplying losses and threshold by k multiplies the value by k ** degree
@@ -52,13 +44,13 @@ class Combination:
 
     formula: str  # with {} for the measure's own
     value: Callable[[Measure, list[Distribution], float], float]
-    model: Callable[[Measure, list[Loss], float, Model], Expression]
+    model: Callable[[Measure, list[Loss], float, Primitives], Expression]
     variadic: bool = True
     rises: bool = True
     listed: bool = True
 
 
-def measure_model(measure: Measure, loss: Loss, parameter: float, model: Model) -> Expression:
+def measure_model(measure: Measure, loss: Loss, parameter: float, model: Primitives) -> Expression:
     assert measure.model is not None
     return measure.model(loss, parameter, model)
 
@@ -83,12 +75,12 @@ def family(
     for names, is_centred in ((plain, False), (centred, True)):
         for name in names.split():
             for gain in (False, True) if gains else (False,):
-                form = _Form(measure, combination, is_centred, gain)
+                form = _Variant(measure, combination, is_centred, gain)
                 yield form.record(f"{name}_g" if gain else name)
 
 
 @dataclass(frozen=True)
-class _Form:
+class _Variant:
     measure: Measure
     combination: Combination
     centred: bool
@@ -116,7 +108,7 @@ class _Form:
             centred=self.centred,
         )
 
-    def value(self, call: Call, at: At) -> float:
+    def value(self, call: Call, at: Evaluator) -> float:
         losses: list[Distribution] = []
         for scenarios in call.arguments:
             z = at.distribution(scenarios, call)
@@ -132,7 +124,7 @@ class _Form:
             losses.append(z.moved(-1) if self.gain else z)
         return self.combination.value(self.measure, losses, call.parameter)
 
-    def model(self, call: Call, model: Model) -> Expression:
+    def model(self, call: Call, model: Primitives) -> Expression:
         losses: list[Loss] = []
         for scenarios in call.arguments:
             z = model.loss(scenarios)
@@ -149,7 +141,7 @@ class _Form:
         limit = math.inf if bound > 1 else -math.inf if bound < 0 else call.parameter
         return replace(call, function=inverse, parameter=min(max(1 - bound, 0), 1)), limit
 
-    def extents(self, call: Call) -> tuple[Extent, ...]:
+    def extents(self, call: Call) -> tuple[Magnitude, ...]:
         shift = abs(call.parameter) if self.measure.parameter is THRESHOLD else 0.0
         found = loss_extents(call, self.centred)
         source = call.arguments[0].source
@@ -207,13 +199,13 @@ def _thin_tail(call: Call, count: int) -> tuple[str, ...]:
     return (f"the tail of {call.label} is thinner than one scenario, so it is the worst loss",)
 
 
-def loss_extents(call: Call, centred: bool = False) -> tuple[Extent, ...]:
+def loss_extents(call: Call, centred: bool = False) -> tuple[Magnitude, ...]:
     """The size of the losses in each of the call's matrices."""
     found = []
     for scenarios in call.arguments:
         for part in parts_of(scenarios) if isinstance(scenarios, Scenarios) else ():
             if isinstance(part, Fold):
-                found.append(Extent(part.columns, *rows.magnitudes(part, centred)))
+                found.append(Magnitude(part.columns, *rows.magnitudes(part, centred)))
             else:  # a spline's raw coefficients cancel, so only its target tells the size
-                found.append(Extent((), np.zeros(0), rows.magnitudes(part.data, centred)[1]))
+                found.append(Magnitude((), np.zeros(0), rows.magnitudes(part.data, centred)[1]))
     return tuple(found)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
+from psgrun.common.arrays import Floats, Indices
 
 # Cumulative probabilities carry rounding, which must not move a quantile to the next row.
 LEVEL_ROUNDING = 1e-14
 
 
-class Split(NamedTuple):
+class Sides(NamedTuple):
     """The scenarios of positive probability on both sides of a threshold."""
 
     below: float  # the largest value up to it, or -inf
@@ -79,13 +79,13 @@ class Sample:
         order = order[self.probability[order] > 0]
         return order, np.cumsum(self.probability[order])
 
-    def split(self, threshold: float) -> Split:
+    def split(self, threshold: float) -> Sides:
         p = self.probability
         beyond = self.values > threshold
         above = np.where(beyond & (p > 0), self.values, np.inf)
         first = int(above.argmin())
         below = np.where(~beyond & (p > 0), self.values, -np.inf).max()
-        return Split(float(below), float(above[first]), float(p[first]), float(p @ beyond))
+        return Sides(float(below), float(above[first]), float(p[first]), float(p @ beyond))
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,14 +144,14 @@ class PairSums:
         )
         return max(float(p @ sum(binomial, np.zeros(len(a)))), 0.0)
 
-    def split(self, threshold: float) -> Split:
+    def split(self, threshold: float) -> Sides:
         a, p, b, q = self._sorted
         cut = np.searchsorted(b, threshold - a, side="right")
         above = a + np.append(b, np.inf)[cut]
         below = a + np.append(b, -np.inf)[cut - 1]
         row = int(above.argmin())
         first = p[row] * q[min(cut[row], len(q) - 1)]
-        return Split(
+        return Sides(
             float(below.max()), float(above[row]), first, float(p @ self._tail_sums(cut, 0))
         )
 

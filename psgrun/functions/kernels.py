@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 
 _LEAST_GAIN = 1e-12
 _CACHED_ROWS = 8192  # so many fit in the processor's cache with their temporaries
 
 
-class Expansion(NamedTuple):
+class Taylor(NamedTuple):
     """The Hessian in z is `diag(curvatures) - coupling * slopes slopes'`."""
 
     value: float
@@ -24,7 +24,7 @@ class Expansion(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    expand: Callable[[Floats, Floats], Expansion]  # of losses and probabilities
+    expand: Callable[[Floats, Floats], Taylor]  # of losses and probabilities
     cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
     flat_below_zero: bool = False
     is_gentle: bool = False  # a small change of the losses barely changes its curvatures
@@ -33,17 +33,17 @@ class Kernel:
     floor: float = -np.inf  # a least value, where it has a corner that Newton steps must stop at
 
 
-def _squared_hinge(z: Floats, p: Floats) -> Expansion:
+def _squared_hinge(z: Floats, p: Floats) -> Taylor:
     excess = np.maximum(z, 0)
     weighted = p * excess
-    return Expansion(float(weighted @ excess), 2 * weighted, 2 * p * (z > 0))
+    return Taylor(float(weighted @ excess), 2 * weighted, 2 * p * (z > 0))
 
 
-def _log_mean_exp(z: Floats, p: Floats) -> Expansion:
+def _log_mean_exp(z: Floats, p: Floats) -> Taylor:
     top = z[p > 0].max()
     terms = p * np.exp(np.minimum(z - top, 0))
     shares = terms / terms.sum()
-    return Expansion(float(top + np.log(terms.sum())), shares, shares, 1.0)
+    return Taylor(float(top + np.log(terms.sum())), shares, shares, 1.0)
 
 
 SQUARED_HINGE = Kernel(_squared_hinge, lambda z, p: p @ cp.square(cp.pos(z)), flat_below_zero=True)
@@ -55,7 +55,7 @@ LOG_MEAN_EXP = Kernel(
 def logistic(labels: Floats) -> Kernel:
     """E [ln(1 + exp(z)) - label z]."""
 
-    def expand(z: Floats, p: Floats) -> Expansion:
+    def expand(z: Floats, p: Floats) -> Taylor:
         value, (slopes, curvatures) = 0.0, np.empty((2, len(z)))
         for start in range(0, len(z), _CACHED_ROWS):
             part = slice(start, start + _CACHED_ROWS)
@@ -65,7 +65,7 @@ def logistic(labels: Floats) -> Kernel:
             unlikely = odds * likely  # this keeps its digits, which 1 - likely would not
             slopes[part] = p[part] * (step - np.copysign(unlikely, z[part] - 1e-300))
             curvatures[part] = p[part] * likely * unlikely
-        return Expansion(value, slopes, curvatures)
+        return Taylor(value, slopes, curvatures)
 
     return Kernel(expand, lambda z, p: p @ cp.logistic(z) - (p * labels) @ z, is_gentle=True)
 
@@ -73,15 +73,15 @@ def logistic(labels: Floats) -> Kernel:
 def norm(q: float) -> Kernel:
     """(E |z|^q)^(1/q), for q > 1."""
 
-    def expand(z: Floats, p: Floats) -> Expansion:
+    def expand(z: Floats, p: Floats) -> Taylor:
         top = np.abs(z[p > 0]).max()
         if top == 0:
-            return Expansion(0.0, 0 * p, p)
+            return Taylor(0.0, 0 * p, p)
         value = top * (p @ np.minimum(np.abs(z) / top, 1) ** q) ** (1 / q)
         ratio = np.where(p > 0, np.abs(z) / value, 0)
         # For q < 2 the curvature is infinite at 0, so it is capped there.
         curvatures = (q - 1) / value * p * np.maximum(ratio, 1e-9) ** (q - 2)
-        return Expansion(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
+        return Taylor(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
 
     return Kernel(
         expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0
@@ -101,14 +101,14 @@ def disutility(r: float, least: float = 0.0) -> Kernel:
         needed = least > _LEAST_GAIN and z[p > 0].max() > -least
         return disutility(r, least * shrinking) if needed else None
 
-    def expand(z: Floats, p: Floats) -> Expansion:
+    def expand(z: Floats, p: Floats) -> Taylor:
         gain = np.maximum(-z, least)
         beyond = z + gain
         first = slope * gain ** (r - 1)
         second = (1 - r) * first / gain
         values = -r * gain**r if r else -np.log(gain)
         values += beyond * (first + beyond * second / 2)
-        return Expansion(float(p @ values), p * (first + beyond * second), p * second)
+        return Taylor(float(p @ values), p * (first + beyond * second), p * second)
 
     def cone(z: Any, p: Floats) -> Any:
         gains, p = -z[p > 0], p[p > 0]

@@ -11,15 +11,15 @@ with a positive sign (a negative one in a concave function).
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 from psgrun.functions.kernels import Kernel
-from psgrun.functions.record import Scenarios
+from psgrun.functions.scenarios import Scenarios
 
 Expression = Any  # cvxpy ships no usable types
 
 
 class Loss(Protocol):
-    """A loss Z per scenario. What it gives is in units of `Model.size`, unless stated."""
+    """A loss Z per scenario. What it gives is in units of `Primitives.size`, unless stated."""
 
     @property
     def probability(self) -> Floats: ...
@@ -62,7 +62,7 @@ class MatrixLoss(Loss, Protocol):
         """The kernel's value at Z / unit."""
 
 
-class Model(Protocol):
+class Primitives(Protocol):
     @property
     def size(self) -> float:
         """How large the call's losses, or other inner values, are."""

@@ -6,17 +6,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from psgrun.arrays import Floats
-from psgrun.data.fold import Fold
-from psgrun.errors import Span
-
-if TYPE_CHECKING:
-    from psgrun.data.spline import Spline
-    from psgrun.functions.counts import Switches
-    from psgrun.functions.location import At
-    from psgrun.functions.primitives import Model
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import Span
+from psgrun.functions.primitives import Primitives
+from psgrun.functions.switches import Switches
 
 
 class Slot(Enum):
@@ -61,24 +56,6 @@ class UndefinedError(ArithmeticError):
     """A function has no value at the point. The message says why."""
 
 
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    """`L(first) + sign * L(second)`: a scenario for every pair of rows."""
-
-    first: Fold | Spline
-    second: Fold | Spline
-    sign: float
-
-
-@dataclass(frozen=True, eq=False)
-class Scenarios:
-    """`M` or `L(M)`; `G(M)` sets `gain`, and `abs(..)` around either sets `absolute`."""
-
-    source: Fold | Spline | Pairs
-    gain: bool = False
-    absolute: bool = False
-
-
 class Curvature(Enum):
     LINEAR = "linear"
     CONVEX = "convex"
@@ -87,7 +64,7 @@ class Curvature(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Extent:
+class Magnitude:
     """How large a function is: about `weight * (offset + slopes . |x|) ** degree`.
 
     Scaling and every tolerance rest on this, which is why neither depends on the units.
@@ -107,11 +84,11 @@ class Function:
     parameter: Parameter | None  # the leading number, if it takes one
     slots: tuple[Slot, ...]  # the arguments after it
     formula: str  # for the reference page
-    value: Callable[[Call, At], Any]
-    extents: Callable[[Call], tuple[Extent, ...]]
+    value: Callable[[Call, Any], Any]  # at an Evaluator's point
+    extents: Callable[[Call], tuple[Magnitude, ...]]
     curvature: Curvature  # on ordinary data
-    # The value over `Model.unit`, in cvxpy. Without one, the function needs `level_set`.
-    model: Callable[[Call, Model], Any] | None = None
+    # The value over `Primitives.unit`, in cvxpy. Without one, the function needs `level_set`.
+    model: Callable[[Call, Primitives], Any] | None = None
     # For a lone term and a bound q: a call g and a limit such that the bound holds exactly
     # where g <= limit. An infinite limit says that it holds everywhere, or nowhere.
     level_set: Callable[[Call, float], tuple[Call, float]] | None = None
@@ -126,11 +103,6 @@ class Function:
     squares: bool = False  # rises with the mean square of the loss, and depends on nothing else
     centred: bool = False  # of the loss less its mean
     classifies: bool = False  # the benchmark holds two classes, and the rarer one places knots
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from psgrun.functions.catalogue import record  # the catalogue is built of these records
-
-        return record, (self.name,)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
+from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
-from psgrun.regression.factors import RowFactors
-from psgrun.regression.moments import Moments
+from psgrun.linalg.factors import RowFactors
+from psgrun.linalg.moments import Moments
 
 _SAMPLE_ROWS = 256  # enough to tell a column's order of magnitude
 _MOST_KEPT_FOLDS = 24

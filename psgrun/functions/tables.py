@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
-from psgrun.errors import InputError
-from psgrun.functions.record import Call, Curvature, Extent
+from psgrun.functions.record import Call, Curvature, Magnitude
 
 SPOILED_BY_ABS = Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
 
@@ -39,8 +39,8 @@ def row(call: Call) -> Floats:
     return call.arguments[0].dense()[0]
 
 
-def row_extents(call: Call) -> tuple[Extent, ...]:
-    return (Extent(call.arguments[0].columns, np.abs(row(call))),)
+def row_extents(call: Call) -> tuple[Magnitude, ...]:
+    return (Magnitude(call.arguments[0].columns, np.abs(row(call))),)
 
 
 def absolute_bends(call: Call) -> tuple[Curvature, str]:

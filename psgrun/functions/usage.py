@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from psgrun.common.errors import InputError, Span
 from psgrun.data.fold import Fold
-from psgrun.errors import InputError, Span
 from psgrun.functions.derive import check_pairs
-from psgrun.functions.location import parts_of
-from psgrun.functions.record import Call, Curvature, Scenarios, Slot, Term
+from psgrun.functions.record import Call, Curvature, Slot, Term
+from psgrun.functions.scenarios import Scenarios, parts_of
 
 
 def variables_of(call: Call) -> tuple[str, ...]:

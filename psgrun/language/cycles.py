@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from psgrun.errors import Span
+from psgrun.common.errors import Span
 from psgrun.language.limits import ALL_MEMBERS, EXPANDED_SIZE, PROBLEMS
 from psgrun.language.outline import HEAD, Block, Cycle, Outline
 from psgrun.language.parser import parse_passes
 from psgrun.language.substitution import Scope, names_pattern, sealed
-from psgrun.language.syntax import Apply, Line, Word
-from psgrun.problem import Step
+from psgrun.language.syntax import Apply, Line, Step, Word
 
 _LIMITS = (PROBLEMS, EXPANDED_SIZE, ALL_MEMBERS)
 _NO_CYCLE = Scope(names_pattern(()))

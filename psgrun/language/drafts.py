@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.language.cycles import Expansion, Pass
 from psgrun.language.limits import PROBLEMS
 from psgrun.language.outline import Block, Cycle, Outline
 from psgrun.language.parser import first_misplaced, parse_line
 from psgrun.language.substitution import Scope
-from psgrun.language.syntax import Kind, Line, Tree
-from psgrun.problem import Sense, Step
+from psgrun.language.syntax import Kind, Line, Sense, Step, Tree
 
 # After the prefix of an object's or a problem's name, a cycle's name is there on purpose.
 _PLAIN_WORD = re.compile(r"(p?matrix_|point_|vector_|problem_)[\w#]*|[\w#]+")

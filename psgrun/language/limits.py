@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 
 
 @dataclass(frozen=True)

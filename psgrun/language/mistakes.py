@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 
-from psgrun.errors import InputError, did_you_mean
+from psgrun.common.errors import InputError, did_you_mean
 from psgrun.language.syntax import Line, Node
 
 HINTS = ("linearize", "mip", "quadratic", "function")

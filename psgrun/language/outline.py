@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 from psgrun.language.limits import CYCLE_NAMES, PROBLEMS
 from psgrun.language.parser import RawBlock, RawCycle, parse_outline, parse_parameters
 from psgrun.language.substitution import names_pattern, replaced

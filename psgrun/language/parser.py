@@ -12,7 +12,7 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.language.limits import CALL_DEPTH, CYCLE_DEPTH
 from psgrun.language.mistakes import syntax_error
 from psgrun.language.syntax import Apply, Item, Kind, Line, Node, Pair, Summand, Tree, Word

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from psgrun.errors import Span
+from psgrun.common.errors import Span
 from psgrun.language.limits import STATEMENT_SIZE
 
 

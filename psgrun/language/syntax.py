@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 from psgrun.language.limits import NAME_LENGTH
 
 
@@ -150,3 +150,21 @@ class Line:
 def number_label(value: float) -> str:
     """The shortest text that reads back as the number."""
     return repr(value + 0.0).removesuffix(".0")
+
+
+class Sense(StrEnum):
+    MINIMIZE = "minimize"
+    MAXIMIZE = "maximize"
+    CALCULATE = "calculate"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass of one cycle."""
+
+    cycle: int  # the line of the cycle's header
+    names: tuple[str, ...]  # lower case
+    items: tuple[str, ...]  # the text put in for each name
+    fold: int | None = None  # from 1, if the pass comes from CrossValidation or WalkForward
+    fit: str = ""  # then: the label of the training Fold
+    held_out: str = ""  # and that of the held-out one

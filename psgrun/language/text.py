@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import replace
 from os import PathLike
 
-from psgrun.errors import InputError, Span
+from psgrun.common.errors import InputError, Span
 from psgrun.language.limits import STATEMENT_SIZE
 
 # What word processors, web pages and PDF files put in place of the plain characters.

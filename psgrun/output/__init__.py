@@ -1,1 +1,1 @@
-"""From results to files: PSG's layout, the summary, the manifest and the report."""
+"""From results to tables and text."""

@@ -1,16 +1,15 @@
 """The calls of a problem, and the rows that each of them sees."""
 
-from collections.abc import Iterator
 from enum import StrEnum
-from typing import Any
 
 from psgrun.data.fold import Fold
-from psgrun.data.spline import Spline
-from psgrun.functions.record import Call, Pairs, Scenarios
-from psgrun.problem import Problem, Step
+from psgrun.functions.record import Call
+from psgrun.functions.scenarios import folds_in
+from psgrun.language.syntax import Step
+from psgrun.problem import Problem
 
 
-class Sample(StrEnum):
+class Part(StrEnum):
     IN_SAMPLE = "in_sample"
     HELD_OUT = "held_out"
     OTHER = "other"  # on neither part of the split, or on both
@@ -22,21 +21,8 @@ def calls_of(problem: Problem) -> list[Call]:
     return [*(term.call for term in terms), *problem.values]
 
 
-def folds_of(call: Call) -> Iterator[Fold]:
-    for argument in call.arguments:
-        yield from _folds_in(argument)
-
-
-def _folds_in(argument: Any) -> Iterator[Fold]:
-    if isinstance(argument, Fold):
-        yield argument
-    elif isinstance(argument, Scenarios):
-        yield from _folds_in(argument.source)
-    elif isinstance(argument, Pairs):
-        yield from _folds_in(argument.first)
-        yield from _folds_in(argument.second)
-    elif isinstance(argument, Spline):
-        yield argument.data
+def folds_of(call: Call) -> list[Fold]:
+    return [fold for argument in call.arguments for fold in folds_in(argument)]
 
 
 def fold_step(problem: Problem) -> Step | None:
@@ -44,12 +30,12 @@ def fold_step(problem: Problem) -> Step | None:
     return next((step for step in reversed(problem.steps) if step.fold is not None), None)
 
 
-def sample_of(call: Call, step: Step) -> tuple[Sample, Fold | None]:
+def sample_of(call: Call, step: Step) -> tuple[Part, Fold | None]:
     """Which part of the step's split the call is on, and that part."""
     folds = {fold.label: fold for fold in folds_of(call)}
     fit, held_out = folds.get(step.fit), folds.get(step.held_out)
     if fit and not held_out:
-        return Sample.IN_SAMPLE, fit
+        return Part.IN_SAMPLE, fit
     if held_out and not fit:
-        return Sample.HELD_OUT, held_out
-    return Sample.OTHER, None
+        return Part.HELD_OUT, held_out
+    return Part.OTHER, None

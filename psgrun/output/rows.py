@@ -8,8 +8,9 @@ from functools import lru_cache
 from itertools import takewhile
 
 from psgrun.functions.record import Call
-from psgrun.output.calls import Sample, calls_of, fold_step, sample_of
-from psgrun.problem import Earlier, Problem, Sense, Step
+from psgrun.language.syntax import Sense, Step
+from psgrun.output.calls import Part, calls_of, fold_step, sample_of
+from psgrun.problem import Earlier, Problem
 from psgrun.result import Result, Status
 
 Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
@@ -27,7 +28,7 @@ class Row:
     setting: Setting  # from the cycles other than the split
     fold: int | None
     # In a fold, by column: the name under which its in-sample and held-out values meet, and which
-    roles: Mapping[str, tuple[str, Sample]]
+    roles: Mapping[str, tuple[str, Part]]
 
 
 def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]:
@@ -79,7 +80,7 @@ def _columns(problem: Problem) -> dict[str, Call]:
     }
 
 
-def _role(call: Call, column: str, step: Step) -> tuple[str, Sample]:
+def _role(call: Call, column: str, step: Step) -> tuple[str, Part]:
     """The column without the function's suffix, and with the matrix in place of its part."""
     sample, fold = sample_of(call, step)
     if "(" not in column:  # a cycle name stood for the whole call

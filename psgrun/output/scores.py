@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from psgrun.output.calls import Sample
+from psgrun.output.calls import Part
 from psgrun.output.rows import Row, Setting
-from psgrun.output.table import Cell, Table, apart, excerpt, typed
+from psgrun.output.table import Cell, Sheet, apart, excerpt, typed
 
-_STATISTICS = [f"{sample}_{figure}" for sample in Sample for figure in ("mean", "se")]
+_STATISTICS = [f"{sample}_{figure}" for sample in Part for figure in ("mean", "se")]
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Score:
     setting: Setting
     folds: int
     failed: int  # folds in which some problem of the model did not succeed
-    values: Mapping[Sample, Mapping[int, float]]  # by fold, where there is a value
+    values: Mapping[Part, Mapping[int, float]]  # by fold, where there is a value
 
-    def estimate(self, sample: Sample) -> tuple[float | None, float | None]:
+    def estimate(self, sample: Part) -> tuple[float | None, float | None]:
         """The folds' plain mean, and their standard deviation over the root of their count."""
         values = list(self.values.get(sample, {}).values())
         count = len(values)
@@ -39,7 +39,7 @@ def scores_of(rows: Sequence[Row]) -> list[Score]:
     """The scores of one model and function follow each other, in the order of their settings."""
     folds: dict[tuple[str, Setting], set[int]] = defaultdict(set)
     failed: dict[tuple[str, Setting], set[int]] = defaultdict(set)
-    values: dict[tuple[str, str], dict[Setting, dict[Sample, dict[int, float]]]] = defaultdict(dict)
+    values: dict[tuple[str, str], dict[Setting, dict[Part, dict[int, float]]]] = defaultdict(dict)
     for row in rows:
         if row.fold is None:
             continue
@@ -58,19 +58,19 @@ def scores_of(rows: Sequence[Row]) -> list[Score]:
     ]
 
 
-def scores_table(scores: Sequence[Score]) -> Table:
+def scores_table(scores: Sequence[Score]) -> Sheet:
     settings = [dict(score.setting) for score in scores]
     names = list(dict.fromkeys(name for setting in settings for name in setting))
     items = [typed([setting.get(name) for setting in settings]) for name in names]
     rows: list[list[Cell]] = [
         [score.model, score.function]
         + [column[place] for column in items]
-        + [figure for sample in Sample for figure in score.estimate(sample)]
+        + [figure for sample in Part for figure in score.estimate(sample)]
         + [score.folds, score.failed]
         for place, score in enumerate(scores)
     ]
     before, after = ["model", "function"], [*_STATISTICS, "folds", "failed"]
-    return Table([*before, *apart(names, before + after), *after], rows)
+    return Sheet([*before, *apart(names, before + after), *after], rows)
 
 
 def by_function(scores: Sequence[Score]) -> list[list[Score]]:
@@ -83,27 +83,27 @@ def by_function(scores: Sequence[Score]) -> list[list[Score]]:
         groups[score.model, score.function].append(score)
     telling = [group for group in groups.values() if any(map(_is_telling, group))]
     groups_shown = telling or list(groups.values())
-    return sorted(groups_shown, key=lambda group: Sample.HELD_OUT not in group[0].values)
+    return sorted(groups_shown, key=lambda group: Part.HELD_OUT not in group[0].values)
 
 
 def _is_telling(score: Score) -> bool:
-    mean, error = score.estimate(Sample.OTHER)
-    return set(score.values) != {Sample.OTHER} or (error or 0.0) > 1e-7 * abs(mean or 0.0)
+    mean, error = score.estimate(Part.OTHER)
+    return set(score.values) != {Part.OTHER} or (error or 0.0) > 1e-7 * abs(mean or 0.0)
 
 
 def telling_places(group: Sequence[Score], most: int) -> Sequence[int]:
     """Which settings a short table shows. The best is among them, be it the least or greatest."""
-    means = {place: score.estimate(Sample.HELD_OUT)[0] for place, score in enumerate(group)}
+    means = {place: score.estimate(Part.HELD_OUT)[0] for place, score in enumerate(group)}
     ranked = sorted((mean, place) for place, mean in means.items() if mean is not None)
     extremes = [place for _, place in ranked[:1] + ranked[-1:]]
     return sorted({*excerpt([score.failed > 0 for score in group], most), *extremes})
 
 
-def readable_table(group: Sequence[Score]) -> Table:
+def readable_table(group: Sequence[Score]) -> Sheet:
     """One function's scores for people to read, with a line per setting."""
-    samples = [sample for sample in Sample if any(sample in score.values for score in group)]
+    samples = [sample for sample in Part if any(sample in score.values for score in group)]
     names = list(dict.fromkeys(name for score in group for name, _ in score.setting))
-    titles = {Sample.IN_SAMPLE: "in-sample", Sample.HELD_OUT: "held-out", Sample.OTHER: "mean"}
+    titles = {Part.IN_SAMPLE: "in-sample", Part.HELD_OUT: "held-out", Part.OTHER: "mean"}
     headings = [heading for sample in samples for heading in (titles[sample], "std. error")]
     rows: list[list[Cell]] = [
         [dict(score.setting).get(name) for name in names]
@@ -111,4 +111,4 @@ def readable_table(group: Sequence[Score]) -> Table:
         + [score.folds, score.failed]
         for score in group
     ]
-    return Table([*names, *headings, "folds", "failed"], rows)
+    return Sheet([*names, *headings, "folds", "failed"], rows)

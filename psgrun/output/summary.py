@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from psgrun.output.rows import Row
-from psgrun.output.table import Cell, Table, apart, typed
+from psgrun.output.table import Cell, Sheet, apart, typed
 from psgrun.result import Result
 
 _LEADING = ("problem", "status", "objective")
 _MOST_EMPTY_CELLS = 10_000_000
 
 
-def summary_table(rows: Sequence[Row]) -> Table:
+def summary_table(rows: Sequence[Row]) -> Sheet:
     names = list(dict.fromkeys(name for row in rows for name in row.cycle))
     functions = list(dict.fromkeys(column for row in rows for column in row.values))
     items = [typed([row.cycle.get(name) for row in rows]) for name in names]
@@ -20,10 +20,10 @@ def summary_table(rows: Sequence[Row]) -> Table:
         + [row.values.get(column) for column in functions]
         for place, row in enumerate(rows)
     ]
-    return Table([*_LEADING, *apart([*names, *functions], _LEADING)], cells)
+    return Sheet([*_LEADING, *apart([*names, *functions], _LEADING)], cells)
 
 
-def points_table(results: Sequence[Result]) -> Table:
+def points_table(results: Sequence[Result]) -> Sheet:
     """A row per point and a column per variable; a row per entry if that would be mostly blank."""
     points = {
         result.name: dict(zip(result.variables, result.coordinates.tolist(), strict=True))
@@ -34,6 +34,6 @@ def points_table(results: Sequence[Result]) -> Table:
     rows: list[list[Cell]]
     if len(points) * len(variables) - sum(map(len, points.values())) > _MOST_EMPTY_CELLS:
         rows = [[problem, *entry] for problem, point in points.items() for entry in point.items()]
-        return Table(["problem", "variable", "value"], rows)
+        return Sheet(["problem", "variable", "value"], rows)
     rows = [[problem, *map(point.get, variables)] for problem, point in points.items()]
-    return Table(["problem", *apart(variables, ["problem"])], rows)
+    return Sheet(["problem", *apart(variables, ["problem"])], rows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from psgrun.output.spreadsheet import csv_text
+from psgrun.common.files import csv_text
 
 Cell = str | float | None
 
@@ -15,7 +15,7 @@ _DECIMAL = re.compile(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})
 
 
 @dataclass(frozen=True)
-class Table:
+class Sheet:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 

@@ -1,12 +1,12 @@
 """A study as plain text, short however long the run was."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from psgrun.output.rows import Row
 from psgrun.output.scores import by_function, readable_table, scores_of, telling_places
 from psgrun.output.summary import summary_table
-from psgrun.output.table import Table, excerpt, shown
+from psgrun.output.table import Sheet, excerpt, shown
 from psgrun.result import Result
 
 _MOST_ROWS = 40
@@ -42,7 +42,7 @@ def point_text(result: Result) -> str:
     assert result.coordinates is not None
     values = result.coordinates.tolist()
     places = excerpt([value != 0 for value in values], _MOST_ROWS)
-    table = Table(["variable", "value"], [[result.variables[k], values[k]] for k in places])
+    table = Sheet(["variable", "value"], [[result.variables[k], values[k]] for k in places])
     return _table_text(table, places, None)
 
 
@@ -51,7 +51,7 @@ def tally(rows: Sequence[Row]) -> str:
     return f"{len(rows):,} problem{'s' * (len(rows) != 1)}: {counts}"
 
 
-def _table_text(table: Table, places: Sequence[int], width: int | None) -> str:
+def _table_text(table: Sheet, places: Sequence[int], width: int | None) -> str:
     columns = []
     for number, heading in enumerate(table.header[:_MOST_COLUMNS]):
         cells = [row[number] for row in table.rows]
@@ -77,3 +77,16 @@ def _block_text(columns: list[list[str]], places: Sequence[int]) -> str:
             lines.append(f"... {place - before - 1:,} more")
         lines.append(row)
     return "\n".join(lines)
+
+
+def gathered(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[tuple[str, str]]:
+    """From (problem, its remarks) to (which problems, a remark)."""
+    problems = defaultdict(list)
+    for name, texts in remarks:
+        for text in dict.fromkeys(texts):
+            problems[text].append(name)
+    return [(_named(names), text) for text, names in problems.items()]
+
+
+def _named(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 
 # The variances that a t statistic may have. The first is that of a column without effect.
 _VARIANCES = np.array([1.0, 3, 6, 12, 40, 200, 2000])

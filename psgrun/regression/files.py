@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.data.assembly import refuse_summary_row
-from psgrun.data.frames import frame_grid
-from psgrun.data.matrices import read_matrix
+from psgrun.common.blas_threads import one_thread
+from psgrun.common.errors import InputError, did_you_mean
+from psgrun.common.files import csv_text
+from psgrun.common.wording import listed, shown
 from psgrun.data.names import BENCHMARK, LABEL_NAMES, column_name
 from psgrun.data.source import Source
-from psgrun.data.table import Form
-from psgrun.data.tables import is_parquet, read_parquet, read_table
-from psgrun.errors import InputError, did_you_mean
-from psgrun.output.spreadsheet import csv_text
+from psgrun.readers.assembly import refuse_summary_row
+from psgrun.readers.formats import is_parquet, read_parquet, read_table
+from psgrun.readers.frames import frame_grid
+from psgrun.readers.matrices import read_matrix
+from psgrun.readers.table import Expected
 from psgrun.regression.frames import require_columns, table_columns
-from psgrun.regression.inputs import Sample
 from psgrun.regression.linear import fit_sample
 from psgrun.regression.models import Model
+from psgrun.regression.observations import Observations
 from psgrun.regression.selection import select
-from psgrun.regression.threads import one_thread
-from psgrun.wording import listed, shown
 
 
 @one_thread()
@@ -45,7 +45,7 @@ def fit_file(
     return model
 
 
-def _sample(path: Path, target: str) -> Sample:
+def _sample(path: Path, target: str) -> Observations:
     (matrix, notes), source = read_matrix(path), Source(str(path))
     names, values, b = matrix.columns, matrix.values, matrix.benchmark
     if target in names:
@@ -63,7 +63,7 @@ def _sample(path: Path, target: str) -> Sample:
     if not names:
         raise source.error("the table has no column of numbers besides the target")
     assert b is not None
-    return Sample(values, b, matrix.probability, names, notes=tuple(notes), first=1)
+    return Observations(values, b, matrix.probability, names, notes=tuple(notes), first=1)
 
 
 def predict_file(model: Model, path: Path) -> tuple[str, list[str]]:
@@ -92,7 +92,7 @@ def predict_file(model: Model, path: Path) -> tuple[str, list[str]]:
 def _needed_columns(path: Path, names: Sequence[str]) -> tuple[Any, dict[str, Any], list[str]]:
     """The other columns are read as text, so that the target of new rows may be blank."""
     needed = set(map(column_name, names))
-    form = Form(lambda header: [i for i, name in enumerate(header) if name not in needed])
+    form = Expected(lambda header: [i for i, name in enumerate(header) if name not in needed])
     if is_parquet(path):
         table = frame_grid(read_parquet(path), Source(str(path))).table(form)
     else:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psgrun.arrays import Floats
-from psgrun.data.frames import frame_grid
-from psgrun.data.matrices import given_matrix
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError, did_you_mean
+from psgrun.common.wording import listed
 from psgrun.data.names import BENCHMARK, PROBABILITY, column_name
 from psgrun.data.source import Source
-from psgrun.data.table import Form, Table
-from psgrun.errors import InputError, did_you_mean
-from psgrun.regression.inputs import Sample, is_pandas
-from psgrun.wording import listed
+from psgrun.readers.frames import frame_grid
+from psgrun.readers.matrices import given_matrix
+from psgrun.readers.table import Expected, Table
+from psgrun.regression.observations import Observations, is_pandas
 
 
-def frame_sample(given: Any, target: Floats, aligned: Mapping[str, Any]) -> Sample:
+def frame_observations(given: Any, target: Floats, aligned: Mapping[str, Any]) -> Observations:
     """`aligned` holds the other arguments that have a value for each row."""
     frame = pd.DataFrame(given) if isinstance(given, pd.Series) else given
     for name, other in aligned.items():
@@ -36,7 +36,7 @@ def frame_sample(given: Any, target: Floats, aligned: Mapping[str, Any]) -> Samp
     kept = [column_name(header) in variables for header in headers]
     names = tuple(str(header) for header, keep in zip(headers, kept, strict=True) if keep)
     set_aside = tuple(place for place, keep in enumerate(kept) if not keep)
-    return Sample(matrix.values, target, matrix.probability, names, set_aside, tuple(notes))
+    return Observations(matrix.values, target, matrix.probability, names, set_aside, tuple(notes))
 
 
 def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
@@ -60,7 +60,7 @@ def frame_columns(given: Any, names: Sequence[str] | None) -> Any:
         return np.empty((len(frame), len(names)))
     wanted = set(map(column_name, names))
     needed = frame.iloc[:, [place for place, header in enumerate(headers) if header in wanted]]
-    return table_columns(frame_grid(needed, source).table(Form()), names)
+    return table_columns(frame_grid(needed, source).table(Expected()), names)
 
 
 def table_columns(table: Table, names: Sequence[str]) -> Floats:

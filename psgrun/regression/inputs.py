@@ -1,53 +1,25 @@
 """Users' arrays and DataFrames, checked."""
 
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from psgrun.arrays import Floats
-from psgrun.errors import InputError
-from psgrun.wording import counted
+from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError
+from psgrun.common.wording import counted
+from psgrun.regression.observations import Observations, is_pandas
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    values: Any  # finite float64: a contiguous array or a csr_array
-    target: Floats
-    weights: Floats | None = None
-    names: tuple[str, ...] | None = None  # of the columns of `values`
-    set_aside: tuple[int, ...] = ()  # the user's columns that are not among `values`
-    notes: tuple[str, ...] = ()
-    first: int = 0  # the number that notes give to the first row
-
-    @property
-    def width(self) -> int:
-        """The number of columns as the user gave them."""
-        return int(self.values.shape[1]) + len(self.set_aside)
-
-    def places(self) -> np.ndarray:
-        """Where each column of `values` stands among the user's."""
-        everything = np.arange(self.width)
-        return np.delete(everything, self.set_aside) if self.set_aside else everything
-
-    def require_rows(self, least: int, purpose: str) -> int:
-        count = len(self.target if self.weights is None else self.weights.nonzero()[0])
-        if count < least:
-            which = " of positive weight" * (count < len(self.target))
-            raise InputError(f"too few rows: {purpose} needs {least} rows{which}, and has {count}")
-        return count
-
-
-def sample_of(A: Any, b: Any, weights: Any) -> Sample:
+def observations_of(A: Any, b: Any, weights: Any) -> Observations:
     target = _vector(b, "b")
     if is_pandas(A):
-        from psgrun.regression.frames import frame_sample
+        from psgrun.regression.frames import frame_observations
 
-        sample = frame_sample(A, target, {"b": b, "weights": weights})
+        sample = frame_observations(A, target, {"b": b, "weights": weights})
     else:
-        sample = Sample(matrix_of(A), target)
+        sample = Observations(matrix_of(A), target)
     if weights is not None:
         sample = replace(sample, weights=_vector(weights, "weights"))
     rows, columns = sample.values.shape
@@ -63,11 +35,6 @@ def sample_of(A: Any, b: Any, weights: Any) -> Sample:
         row = int((sample.weights < 0).argmax())
         raise InputError(f"weights[{row}] is negative: {sample.weights[row]:g}")
     return sample
-
-
-def is_pandas(given: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series)
 
 
 def matrix_of(given: Any, row_width: int = 0) -> Any:

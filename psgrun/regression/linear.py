@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
-from psgrun.errors import InputError
-from psgrun.regression.factors import RowFactors
-from psgrun.regression.inputs import Sample, sample_of
-from psgrun.regression.leverage import influence
+from psgrun.common.arrays import Floats, Indices
+from psgrun.common.blas_threads import one_thread
+from psgrun.common.errors import InputError
+from psgrun.common.wording import counted, listed
+from psgrun.linalg.extended_precision import power_of_two
+from psgrun.linalg.factors import RowFactors
+from psgrun.linalg.leverage import influence
+from psgrun.linalg.moments import norms
+from psgrun.regression.inputs import observations_of
 from psgrun.regression.models import LinearFit
-from psgrun.regression.moments import norms
-from psgrun.regression.threads import one_thread
-from psgrun.regression.wide import power_of_two
-from psgrun.wording import counted, listed
+from psgrun.regression.observations import Observations
 
 _DEFECTIVE = 1e-15  # 1 - leverage: below this, the leverage is 1 in double precision
 _NEARLY_DEFECTIVE = 1e-3
@@ -26,11 +27,11 @@ def linear_regression(A: Any, b: Any, intercept: bool = True, weights: Any = Non
 
     `A` is an array, a SciPy sparse array or a DataFrame. Bad input raises InputError.
     """
-    return fit_sample(sample_of(A, b, weights), intercept)
+    return fit_sample(observations_of(A, b, weights), intercept)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def fit_sample(sample: Sample, intercept: bool) -> LinearFit:
+def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
     """The caller limits the threads."""
     intercept = flag(intercept)
     count, length = sample.require_rows(2, "a regression"), len(sample.target)
@@ -124,7 +125,12 @@ def _lengths(table: Floats) -> Floats:
 
 
 def _notes(
-    sample: Sample, dependent: Indices, rank: int, freedom: int, is_defective: Any, slack: Floats
+    sample: Observations,
+    dependent: Indices,
+    rank: int,
+    freedom: int,
+    is_defective: Any,
+    slack: Floats,
 ) -> list[str]:
     notes = []
     if len(dependent):

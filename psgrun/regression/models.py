@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
-from psgrun.errors import InputError
+from psgrun.common.arrays import Floats, Indices
+from psgrun.common.errors import InputError
+from psgrun.common.wording import counted
 from psgrun.regression import storage
-from psgrun.regression.inputs import is_pandas, matrix_of
-from psgrun.wording import counted
+from psgrun.regression.inputs import matrix_of
+from psgrun.regression.observations import is_pandas
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import lapack
 
-from psgrun.arrays import Flags, Floats, Indices
+from psgrun.common.arrays import Flags, Floats, Indices
 
 _RIDGE = 0.1  # times the mean squared length of a row
 _CHUNK_ROWS = 2048
 
 
-class _Trials:
+class _Splits:
     """Splits of the rows of [A | b], all fitted at once."""
 
     def __init__(self, splits: Flags) -> None:
@@ -40,7 +40,7 @@ def phases(
     rng, row_count = np.random.default_rng(seed), len(table)
     fitting = min(max(round(samplesize * row_count), 1), row_count - 1)
     splits = np.array([rng.permutation(row_count) < fitting for _ in range(numtrials)])
-    trials = _Trials(splits)
+    trials = _Splits(splits)
     columns, kept = np.arange(table.shape[1] - 1), np.arange(table.shape[1])
     while count := len(columns):
         ridge = _RIDGE * count / row_count

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from psgrun.common.wording import counted
 from psgrun.regression.models import LinearFit, Model
 from psgrun.regression.storage import json_text, plain_fields
-from psgrun.wording import counted
 
 _ERRORS = {
     "root mean square": "rms_error",

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from psgrun.arrays import Floats, Indices
-from psgrun.errors import InputError
-from psgrun.regression.basis import EPSILON
+from psgrun.common.arrays import Floats, Indices
+from psgrun.common.blas_threads import one_thread
+from psgrun.common.errors import InputError
+from psgrun.linalg.basis import EPSILON
+from psgrun.linalg.extended_precision import power_of_two
+from psgrun.linalg.moments import norms
+from psgrun.linalg.rows import stack
 from psgrun.regression.criteria import dense_cost, sparse_cost
-from psgrun.regression.inputs import Sample, sample_of
+from psgrun.regression.inputs import observations_of
 from psgrun.regression.linear import fit_sample, flag
 from psgrun.regression.models import Model, Selection
-from psgrun.regression.moments import norms
+from psgrun.regression.observations import Observations
 from psgrun.regression.phases import phases
-from psgrun.regression.rows import stack
 from psgrun.regression.stepwise import Subset
-from psgrun.regression.threads import one_thread
-from psgrun.regression.wide import power_of_two
 
 MOST_TRIALS = 10_000
 REAL_OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
@@ -49,11 +50,16 @@ def predictive_least_squares(
     Each phase has `numtrials` trials, which fit the share `samplesize` of the rows and test on
     the rest. A standardised coefficient below `tolerance` times the largest is removed.
     """
-    return select(sample_of(A, b, weights), numtrials, tolerance, samplesize, seed, intercept)
+    return select(observations_of(A, b, weights), numtrials, tolerance, samplesize, seed, intercept)
 
 
 def select(
-    sample: Sample, numtrials: int, tolerance: float, samplesize: float, seed: int, intercept: bool
+    sample: Observations,
+    numtrials: int,
+    tolerance: float,
+    samplesize: float,
+    seed: int,
+    intercept: bool,
 ) -> Selection:
     """The caller limits the threads."""
     _check_options(numtrials, tolerance, samplesize, seed)
@@ -65,7 +71,9 @@ def select(
     sets = list(phases(centred if len(constants) else table, numtrials, samplesize, int(seed)))
     chosen = _search(table, len(table) - intercept, sets, constants)
     while True:
-        fit = fit_sample(Sample(sample.values[:, chosen], sample.target, sample.weights), intercept)
+        fit = fit_sample(
+            Observations(sample.values[:, chosen], sample.target, sample.weights), intercept
+        )
         sizes = np.abs(fit.coefficients) * scale[chosen]
         if (is_kept := sizes > tolerance * sizes.max(initial=0.0)).all():
             break
@@ -100,7 +108,7 @@ def _check_options(numtrials: Any, tolerance: Any, samplesize: Any, seed: Any) -
             raise InputError(f"{name} must be {wanted}, not {value!r:.40}")
 
 
-def _standardised(sample: Sample, intercept: bool) -> tuple[Floats, Floats, Floats, Indices]:
+def _standardised(sample: Observations, intercept: bool) -> tuple[Floats, Floats, Floats, Indices]:
     """Weighted [A | b] with unit columns, as fitted and centred; their lengths; the constants."""
     values = sample.values if isinstance(sample.values, np.ndarray) else sample.values.toarray()
     weights = np.ones(len(values)) if sample.weights is None else sample.weights

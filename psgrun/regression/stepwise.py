@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 from scipy.linalg import blas
 
-from psgrun.arrays import Floats
+from psgrun.common.arrays import Floats
 
 _INDEPENDENT = 1e-20  # the squared length below which what is left of a unit column is rounding
 _EXACT = 1e-28  # likewise for b, which never counts as fitted better than this

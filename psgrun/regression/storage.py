@@ -9,9 +9,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from psgrun.arrays import Floats, Indices
-from psgrun.errors import InputError, Span
-from psgrun.output.whole import write_whole
+from psgrun.common.arrays import Floats, Indices
+from psgrun.common.errors import InputError, Span
+from psgrun.common.files import write_whole
 
 FORMAT = "psgrun model"
 VERSION = 1

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from typing import Any
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
+from psgrun.common.versions import versions
 from psgrun.result import Result
-from psgrun.schedule.agenda import Agenda
 from psgrun.schedule.dispatch import Worker, WorkerLostError
-from psgrun.schedule.parcel import for_travel, pack, unpack
-from psgrun.schedule.task import Task, solve_batch
-from psgrun.versions import versions
+from psgrun.schedule.job import Job, solve_batch
+from psgrun.schedule.sharing import for_travel, pack, unpack
+from psgrun.schedule.task_queue import TaskQueue
 
 CONNECT_SECONDS = 5
 EMPTY_SECONDS = 20  # how long a cluster may be without workers
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.5
 _RESUME = "Finished problems are kept: --resume continues with the rest."
 
 
-class ClusterCrew:
+class ClusterPool:
     """One Worker for each of the cluster's worker processes, as they come and go."""
 
     def __init__(self, address: str) -> None:
@@ -52,12 +52,12 @@ class ClusterCrew:
             self.close()
             raise
 
-    def recruit(self, agenda: Agenda, active: Sequence[Worker]) -> Sequence[Worker]:
+    def recruit(self, queue: TaskQueue, active: Sequence[Worker]) -> Sequence[Worker]:
         if active and time.monotonic() - self._polled < _POLL_SECONDS:
             return []
         self._poll()
-        taken = {worker.address for worker in active if isinstance(worker, _Member)}
-        return [_Member(self, address) for address in sorted(self.members - taken)]
+        taken = {worker.address for worker in active if isinstance(worker, _DaskWorker)}
+        return [_DaskWorker(self, address) for address in sorted(self.members - taken)]
 
     def close(self) -> None:
         try:
@@ -151,22 +151,22 @@ def _connect(distributed: Any, address: str) -> Any:
             raise InputError(f"cannot reach a Dask scheduler at {address}", hint=hint) from None
 
 
-class _Member(Worker):
+class _DaskWorker(Worker):
     """Its tasks and matrices are tied to one worker, so each matrix travels there just once."""
 
     remote = True
     attempts = 3
 
-    def __init__(self, crew: ClusterCrew, address: str) -> None:
+    def __init__(self, pool: ClusterPool, address: str) -> None:
         self.address = address
-        self._crew = crew
+        self._pool = pool
         self._held: dict[int, Any] = {}  # futures; Dask frees their objects when we leave
 
     def start(self) -> None:
         self._wait(self._submit("solve_parcel", pack([])[0], {}), solving=False)
 
-    def solve(self, tasks: Sequence[Task]) -> list[Result]:
-        parcel, shared = pack(tasks)
+    def solve(self, jobs: Sequence[Job]) -> list[Result]:
+        parcel, shared = pack(jobs)
         for key in shared.keys() - self._held.keys():
             content = pickle.dumps(for_travel(shared[key]), protocol=5)
             self._held[key] = self._submit("receive", self._send(content))
@@ -177,7 +177,7 @@ class _Member(Worker):
 
     def _send(self, content: bytes) -> Any:
         try:
-            return self._crew.client.scatter(
+            return self._pool.client.scatter(
                 content, workers=[self.address], hash=False, timeout=_POLL_SECONDS
             )
         except Exception as error:
@@ -185,7 +185,7 @@ class _Member(Worker):
 
     def _submit(self, function: str, *arguments: Any) -> Any:
         try:
-            return self._crew.client.submit(
+            return self._pool.client.submit(
                 _by_name(), function, *arguments, workers=[self.address], pure=False
             )
         except Exception as error:
@@ -194,7 +194,7 @@ class _Member(Worker):
     def _wait(self, future: Any, solving: bool) -> Any:
         from distributed import KilledWorker
 
-        while self.address in self._crew.members and self._crew.client.status == "running":
+        while self.address in self._pool.members and self._pool.client.status == "running":
             try:
                 return future.result(timeout=_POLL_SECONDS)
             except TimeoutError:

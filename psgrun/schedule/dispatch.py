@@ -11,9 +11,9 @@ from itertools import count
 from typing import Protocol
 
 from psgrun.result import Result
-from psgrun.schedule.agenda import Agenda
+from psgrun.schedule.job import Job, solve_batch
 from psgrun.schedule.solver_thread import SolverThread
-from psgrun.schedule.task import Task, solve_batch
+from psgrun.schedule.task_queue import TaskQueue
 
 Progress = Callable[[int, int], None]  # problems finished, and problems in all
 
@@ -37,63 +37,63 @@ class Worker:
     def start(self) -> None:
         """Return once tasks can be taken."""
 
-    def solve(self, tasks: Sequence[Task]) -> list[Result]:
-        return solve_batch(tasks)
+    def solve(self, jobs: Sequence[Job]) -> list[Result]:
+        return solve_batch(jobs)
 
 
-class Crew(Protocol):
-    def recruit(self, agenda: Agenda, active: Sequence[Worker]) -> Sequence[Worker]:
+class WorkerPool(Protocol):
+    def recruit(self, queue: TaskQueue, active: Sequence[Worker]) -> Sequence[Worker]:
         """The workers to add now. Asked several times a second."""
 
     def close(self) -> None:
         """Leave no worker behind."""
 
 
-def dispatch(agenda: Agenda, crew: Crew, progress: Progress | None = None) -> list[Result]:
+def dispatch(queue: TaskQueue, pool: WorkerPool, progress: Progress | None = None) -> list[Result]:
     """Every problem's result, in the statement's order."""
     active: list[Worker] = []
     here = None
     try:
-        while not agenda.over.is_set():
-            for worker in crew.recruit(agenda, active.copy()):
+        while not queue.over.is_set():
+            for worker in pool.recruit(queue, active.copy()):
                 active.append(worker)
-                feed = partial(_feed, worker, agenda, active)
+                feed = partial(_feed, worker, queue, active)
                 if worker.remote:
                     threading.Thread(target=feed, daemon=True).start()
                 else:
                     here = SolverThread.doing(feed)
-            agenda.over.wait(WATCH_SECONDS)
+            queue.over.wait(WATCH_SECONDS)
             if progress:
-                progress(len(agenda.results), len(agenda.problems))
+                progress(len(queue.results), len(queue.problems))
     finally:
-        agenda.close()
-        if here and len(agenda.results) == len(agenda.problems) and not agenda.raced:
+        queue.close()
+        if here and len(queue.results) == len(queue.problems) and not queue.raced:
             here.release()
         elif here:
             here.abandon()
-    if agenda.error:
-        raise agenda.error
-    return [agenda.results[problem.name] for problem in agenda.problems]
+    if queue.error:
+        raise queue.error
+    return [queue.results[problem.name] for problem in queue.problems]
 
 
-def _feed(worker: Worker, agenda: Agenda, active: list[Worker]) -> None:
-    tasks: list[Task] = []
+def _feed(worker: Worker, queue: TaskQueue, active: list[Worker]) -> None:
+    jobs: list[Job] = []
     try:
         try:
             worker.start()
             for turn in count():
-                tasks = (
-                    agenda.take_batch(len(active), not turn) if worker.remote else agenda.take_one()
+                jobs = (
+                    queue.take_batch(len(active), not turn) if worker.remote else queue.take_one()
                 )
-                if not tasks:
+                if not jobs:
                     return
-                agenda.finish(tasks, worker.solve(tasks))
+                queue.finish(jobs, worker.solve(jobs))
         except WorkerLostError as loss:
-            if tasks and loss.solving:
-                agenda.lose(tasks, worker.attempts)
+            if jobs and loss.solving:
+                queue.lose(jobs, worker.attempts)
             else:
-                agenda.finish(tasks, [])
+                queue.finish(jobs, [])
     except BaseException as error:
-        agenda.close(error)
+        queue.close(error)
     finally:
         active.remove(worker)

@@ -13,18 +13,18 @@ from typing import Any
 
 from joblib.externals import loky
 
-from psgrun.output.whole import cannot_write
+from psgrun.common.files import cannot_write
 from psgrun.result import Result
-from psgrun.schedule import child, mapped
+from psgrun.schedule import child
 from psgrun.schedule.dispatch import Worker, WorkerLostError
-from psgrun.schedule.parcel import for_travel, pack, unpack
-from psgrun.schedule.task import Task, solve_batch
+from psgrun.schedule.job import Job, solve_batch
+from psgrun.schedule.sharing import for_travel, load, pack, save, unpack
 
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
 _FAILED_STARTS = 3  # after which the calling process solves what is left
 
 
-class Pool:
+class Processes:
     """The worker processes of one run, and the folder through which they share matrices."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Pool:
         with self._saving:
             for key in objects.keys() - self._saved.keys():
                 try:
-                    mapped.save(for_travel(objects[key]), self._folder / str(key))
+                    save(for_travel(objects[key]), self._folder / str(key))
                 except OSError as error:
                     raise cannot_write(self._folder, error) from None
                 self._saved[key] = objects[key]
@@ -91,19 +91,19 @@ class Pool:
 class _Process(Worker):
     remote = True
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
+    def __init__(self, processes: Processes) -> None:
+        self._processes = processes
 
     def start(self) -> None:
         try:
-            self._executor = self._pool.spawn()
+            self._executor = self._processes.spawn()
         except Exception as error:  # killed, or barred, as inside another pool's worker
-            self._pool.failed_starts += 1
+            self._processes.failed_starts += 1
             raise WorkerLostError(solving=False) from error
 
-    def solve(self, tasks: Sequence[Task]) -> list[Result]:
-        parcel, shared = pack(tasks)
-        folder = self._pool.share(shared)
+    def solve(self, jobs: Sequence[Job]) -> list[Result]:
+        parcel, shared = pack(jobs)
+        folder = self._processes.share(shared)
         future = None
         try:
             future = self._executor.submit(_solve_parcel, parcel, folder)
@@ -113,4 +113,4 @@ class _Process(Worker):
 
 
 def _solve_parcel(parcel: bytes, folder: Path) -> list[Result]:
-    return solve_batch(unpack(parcel, lambda key: mapped.load(folder / str(key))))
+    return solve_batch(unpack(parcel, lambda key: load(folder / str(key))))

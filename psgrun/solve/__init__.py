@@ -1,5 +1,1 @@
-"""From a checked problem to its Result."""
-
-from psgrun.solve.problems import solve_problem
-
-__all__ = ["solve_problem"]
+"""From a checked problem to its Result. `driver` is the way in."""

@@ -6,9 +6,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from psgrun.arrays import Flags, Floats
-from psgrun.functions.location import At, Variables
-from psgrun.functions.record import Call, Term
+from psgrun.common.arrays import Flags, Floats
+from psgrun.evaluation.recheck import (
+    TOLERANCE,
+    closeness,
+    degree,
+    excess,
+    magnitude,
+    outside_box,
+    total,
+)
+from psgrun.functions.evaluator import Evaluator, Variables
+from psgrun.functions.record import Call, Term, UndefinedError
 from psgrun.problem import Constraint
 from psgrun.result import Status
 
@@ -50,18 +59,18 @@ class Task:
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
 
-    def at(self, x: Floats) -> At:
-        return At(self.variables, x)
+    def at(self, x: Floats) -> Evaluator:
+        return Evaluator(self.variables, x)
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
     status: Status
-    at: At | None = None  # the point; for an unbounded task, one far out
+    at: Evaluator | None = None  # the point; for an unbounded task, one far out
     bound: float | None = None  # no feasible point has a lower objective
     duals: dict[str, float | Floats] = field(default_factory=dict)  # slopes, by constraint
     tied: bool = False
-    runaway: Floats | None = None  # in scaled units, a direction that improves without end
+    ray: Floats | None = None  # in scaled units, a direction that improves without end
     notes: tuple[str, ...] = ()
     solver: str = ""
     is_final: bool = False  # no other attempt can do better: time is up, or a solver is missing
@@ -70,3 +79,28 @@ class Outcome:
     def x(self) -> Floats:
         assert self.at is not None
         return self.at.x
+
+
+def infeasibility(task: Task, at: Evaluator) -> float:
+    """The worst relative violation; infinite where a function has no value."""
+    try:
+        if not np.isfinite(total(task.objective, at)):
+            return np.inf
+        worst = np.max([0.0, *(excess(constraint, at) for constraint in task.constraints)])
+    except UndefinedError:
+        return np.inf
+    broken = np.isnan(worst) or outside_box(at.x, task.lower, task.upper).any()
+    return np.inf if broken else float(worst)
+
+
+def is_feasible(task: Task, at: Evaluator) -> bool:
+    return infeasibility(task, at) <= TOLERANCE
+
+
+def meets(task: Task, at: Evaluator, bound: float, noise: float = 0.0) -> bool:
+    """Whether the objective at the point is as low as a bound on it, but for rounding."""
+    value, constant = total(task.objective, at), task.variables.constant(task.objective)
+    # A square is far more exact than its parts where it is far smaller.
+    share = 1e-12 * closeness(task.objective, at) ** (degree(task.objective, at) - 1)
+    rounding = (share + 1e-15) * magnitude(task.objective, at) + 1e-15 * abs(constant)
+    return bool(abs(value - bound) <= max(TOLERANCE * abs(value - constant), rounding, noise))

@@ -7,9 +7,9 @@ import pytest
 from statements import DATA, calls_of, check
 
 from psgrun.checking import check_statement, check_syntax
-from psgrun.data.store import Store
-from psgrun.functions.record import Pairs
-from psgrun.problem import Box, Earlier, Selection, Settings
+from psgrun.functions.scenarios import Pairs
+from psgrun.problem import Box, Earlier, SelectionOptions, Settings
+from psgrun.readers.store import Store
 
 CONFORMANCE = Path(__file__).parents[1] / "conformance"
 
@@ -103,7 +103,9 @@ def test_solver_items():
         "minimize\n meansquare_err(matrix_r)\nConstraint: watch\n variable(x)\n"
         "Box: <= Infinity\nSolver: predictive, numtrials = 5, seed = 3\nSolver: timelimit = 2.5"
     )
-    assert problem.settings == Settings(timelimit=2.5, selection=Selection(numtrials=5, seed=3))
+    assert problem.settings == Settings(
+        timelimit=2.5, selection=SelectionOptions(numtrials=5, seed=3)
+    )
 
 
 def test_a_large_bound_stays_finite():

@@ -2,8 +2,8 @@ import pytest
 from statements import DATA, check, meaning
 
 from psgrun.checking import check_syntax
-from psgrun.errors import InputError
-from psgrun.problem import Step
+from psgrun.common.errors import InputError
+from psgrun.language.syntax import Step
 
 
 def labels(text):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from statements import check, meaning
 
 from psgrun.checking import check_syntax
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 
 SEED = """\
 parameter_a = 0.9; parameter_m = matrix_r

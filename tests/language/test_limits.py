@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statements import DATA, refusal
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.language import limits, read_statement
 
 BODY = "minimize\n avg(matrix_r)\n"

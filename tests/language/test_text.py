@@ -3,7 +3,7 @@
 import pytest
 from statements import check, meaning, refusal
 
-from psgrun.errors import InputError
+from psgrun.common.errors import InputError
 from psgrun.language import read_statement
 
 CLEAN = """\

@@ -47,7 +47,7 @@ def dask(tmp_path_factory):
 
 def before_result(monkeypatch, number, action):
     """Act in mid-run: just before the run records its result of this number."""
-    from psgrun.output.folder import Folder
+    from psgrun.output.folder.writer import Folder
 
     record, counter = Folder.record, iter(range(1, 10**6))
 
@@ -66,14 +66,14 @@ def test_a_cluster_writes_the_same_files_whatever_is_lost(dask, tmp_path, monkey
     expected = contents(tmp_path / "local")
     first, _ = dask.add_workers(2)
 
-    sent, send = [], cluster._Member._send
-    monkeypatch.setattr(cluster._Member, "_send", lambda *a: sent.append(a) or send(*a))
+    sent, send = [], cluster._DaskWorker._send
+    monkeypatch.setattr(cluster._DaskWorker, "_send", lambda *a: sent.append(a) or send(*a))
     assert (
         cli("run", statement, "--out", tmp_path / "whole", "--cluster", dask.address).exit_code == 0
     )
     assert contents(tmp_path / "whole") == expected
     assert 3 <= len(sent) == len(set(sent)) <= 6  # two matrices and an order, once to each worker
-    wait_until(lambda: not dask.local.scheduler.tasks)
+    wait_until(lambda: not dask.local.scheduler.jobs)
 
     with monkeypatch.context() as patch:
         before_result(patch, 6, first.kill)

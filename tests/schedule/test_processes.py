@@ -67,7 +67,7 @@ def test_files_do_not_depend_on_jobs_or_hash_seed(tmp_path):
 
 def test_by_default_workers_join_only_long_work(monkeypatch):
     hired = []
-    monkeypatch.setattr(processes.Pool, "hire", lambda pool, count: hired.append(count) or [])
+    monkeypatch.setattr(processes.Processes, "hire", lambda pool, count: hired.append(count) or [])
     monkeypatch.setattr(processes.loky, "cpu_count", lambda: 4)
     monkeypatch.setattr("psgrun.schedule.dispatch.WATCH_SECONDS", 0.001)
     monkeypatch.setattr(local, "START_SECONDS", 1000)

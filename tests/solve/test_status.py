@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from tables import INVESTED, matrix, names, returns, solve
 
-from psgrun.solve.solvers import dual, scip
-from psgrun.solve.solvers.answer import Answer, Stop
+from psgrun.solve.backends import highs_dual, scip
+from psgrun.solve.conic.answer import Answer, Stop
 
 RETURNS = returns(np.random.default_rng(8), 1500, 10)
 DATA = {"matrix_r": matrix(RETURNS), "matrix_ones": matrix(np.ones(10))}
@@ -109,7 +109,7 @@ def test_a_calculated_point_that_breaks_a_constraint_keeps_its_numbers():
 
 @pytest.mark.parametrize("fault", ["fails", "breaks a constraint", "stops short"])
 def test_the_next_solver_answers_when_the_first_is_wrong(fault, monkeypatch):
-    expected, honest = solve(LEAST_CVAR, **DATA), dual.SimplexOnDual.solve
+    expected, honest = solve(LEAST_CVAR, **DATA), highs_dual.SimplexOnDual.solve
 
     def faulty(self, form, limits):
         answer = honest(self, form, limits)
@@ -123,7 +123,7 @@ def test_the_next_solver_answers_when_the_first_is_wrong(fault, monkeypatch):
         )
         return replace(answer, w=w)
 
-    monkeypatch.setattr(dual.SimplexOnDual, "solve", faulty)
+    monkeypatch.setattr(highs_dual.SimplexOnDual, "solve", faulty)
     result = solve(LEAST_CVAR, **DATA)
     assert (expected.solver, result.solver, result.status) == ("HiGHS", "Clarabel", "optimal")
     assert result.point.to_numpy() == pytest.approx(expected.point.to_numpy(), abs=1e-8)

@@ -1,0 +1,1 @@
+"""Reads a finished folder back, to verify it or to draw it. No solver runs here."""

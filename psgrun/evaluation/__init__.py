@@ -1,0 +1,1 @@
+"""Values and violations at a point, with no solver."""

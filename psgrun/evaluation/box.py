@@ -1,0 +1,30 @@
+"""A problem's Box and Point as a number per variable."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.data.objects import Point
+from psgrun.problem import Earlier, Problem
+
+Points = Mapping[str, Point]  # of earlier problems, by the problem's name
+
+
+def per_variable(
+    problem: Problem, item: float | Point | Earlier | None, points: Points, default: float
+) -> Floats:
+    """`default` stands for the variables that a point lacks."""
+    if isinstance(item, Earlier):
+        item = points[item.problem]
+    if not isinstance(item, Point):
+        return np.full(len(problem.variables), default if item is None else item, float)
+    given = dict(zip(item.components, item.values.tolist(), strict=True))
+    return np.array([given.get(name, default) for name in problem.variables], float)
+
+
+def bounds_of(problem: Problem, points: Points) -> tuple[Floats, Floats]:
+    box = problem.box
+    return per_variable(problem, box.lower, points, -np.inf), per_variable(
+        problem, box.upper, points, np.inf
+    )

@@ -1,0 +1,64 @@
+"""The objective and constraints at a point, on all rows, and whether they hold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.functions.evaluator import Evaluator
+from psgrun.functions.record import Term
+from psgrun.problem import Constraint
+
+TOLERANCE = 1e-7  # relative, for feasibility and for the gap
+
+
+def total(terms: Sequence[Term], at: Evaluator) -> Any:
+    """The sum of the terms: a number, or for `linearmulti` an array."""
+    return sum((term.coefficient * at.value(term.call) for term in terms if term.coefficient), 0.0)
+
+
+def magnitude(terms: Sequence[Term], at: Evaluator) -> Any:
+    """The size of what the terms are summed from, which is what rounding is relative to."""
+    sizes = np.abs(at.x)
+    if terms and terms[0].call.function.vector:
+        fold = terms[0].call.arguments[0]
+        parts = abs(fold.pick(fold.matrix.values)) @ np.abs(at.of(fold.columns))
+        return abs(terms[0].coefficient) * (parts + np.abs(fold.benchmark()))
+    return sum(abs(t.coefficient) * at.variables.magnitude(t.call, sizes) for t in terms)
+
+
+def closeness(terms: Sequence[Term], at: Evaluator) -> float:
+    """How large the losses are against the terms that they are summed from; 1 at most."""
+    value = abs(total(terms, at) - at.variables.constant(terms))
+    return float(min(value / (magnitude(terms, at) or np.inf), 1.0) ** (1 / degree(terms, at)))
+
+
+def degree(terms: Sequence[Term], at: Evaluator) -> float:
+    degrees = (max(e.degree for e in at.variables.extents(term.call)) for term in terms)
+    return max(min(degrees, default=1.0), 1.0)
+
+
+def slack(constraint: Constraint, value: Any) -> Any:
+    return np.maximum(constraint.lower - value, value - constraint.upper)
+
+
+def excess(constraint: Constraint, at: Evaluator) -> float:
+    """By how much the constraint is broken, relative to its size; 0 if it holds."""
+    value = total(constraint.terms, at)
+    over = slack(constraint, value)
+    if np.all(over <= 0):
+        return 0.0
+    size = magnitude(constraint.terms, at)
+    # A constant earns no tolerance beyond its own rounding.
+    constant = 0.0 if constraint.is_per_row else at.variables.constant(constraint.terms)
+    value, over = value - constant, over - 1e-15 * abs(constant)
+    squares = all(t.call.function.squares for t in constraint.terms)
+    if squares or constraint.terms[0].call.function.level_set:
+        # A close fit, or a tiny probability, is far smaller than its parts and must still hold.
+        size = TOLERANCE * size
+    return float(np.max(over / np.maximum(np.maximum(np.abs(value), size), 1e-300)))
+
+
+def outside_box(x: Floats, lower: Floats, upper: Floats) -> Any:
+    return np.maximum(lower - x, x - upper) > TOLERANCE * np.abs(x)

@@ -1,0 +1,137 @@
+"""A problem's Result at a point. Every number in it is a NumPy value there, on all rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.common.wording import joined
+from psgrun.evaluation import recheck
+from psgrun.evaluation.box import Points, bounds_of
+from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices, splines_in
+from psgrun.functions.families.linear import LINEARMULTI
+from psgrun.functions.record import Call, UndefinedError
+from psgrun.language.syntax import Sense
+from psgrun.problem import Problem
+from psgrun.result import ConstraintValue, Result, Status
+
+_SMOOTHING = "constraint_for_smoothing_spline"
+
+
+def optimized_calls(problem: Problem) -> list[Call]:
+    """The calls that decide the point."""
+    if problem.sense is Sense.CALCULATE:
+        return []
+    sections = [problem.objective, *(c.terms for c in problem.constraints if c.is_bounded)]
+    return [term.call for terms in sections for term in terms if term.coefficient]
+
+
+def variables_for(problem: Problem) -> Variables:
+    return Variables(problem.variables, factored_matrices(optimized_calls(problem)))
+
+
+def result_at(problem: Problem, points: Points, coordinates: Floats) -> Result:
+    """The status is `calculated`, `infeasible` if the point breaks something, or `failed`."""
+    with np.errstate(all="ignore"):
+        return evaluate(
+            problem, points, Evaluator(variables_for(problem), np.array(coordinates, float))
+        )
+
+
+def evaluate(
+    problem: Problem, points: Points, at: Evaluator, duals: Mapping[str, Any] | None = None
+) -> Result:
+    sections = [[term.call for term in problem.objective]]
+    sections += [[term.call for term in constraint.terms] for constraint in problem.constraints]
+    for call in (call for section in (*sections, problem.values) for call in section):
+        if reason := _why_undefined(call, at):
+            note = f"{call.label} has no value at the point: {reason}"
+            return Result(problem.name, Status.FAILED, notes=(*problem.notes, note))
+    constraints: dict[str, ConstraintValue] = {}
+    vectors: dict[str, Floats] = {}
+    shown: list[dict[str, Any]] = [
+        {call.label: at.value(call) for call in calls} for calls in sections
+    ]
+    for constraint, lines in zip(problem.constraints, shown[1:], strict=True):
+        value = sum(term.coefficient * at.value(term.call) for term in constraint.terms) + 0.0
+        slack = recheck.slack(constraint, value) + 0.0
+        dual = None if duals is None else duals.get(constraint.name, 0 * value) + 0.0
+        if np.ndim(value):
+            kinds = {"vector": value, "vector_slack": slack, "vector_dual": dual}
+            vectors |= {
+                f"{kind}_{constraint.name}": v for kind, v in kinds.items() if v is not None
+            }
+            lines[constraint.terms[0].call.label] = f"vector_{constraint.name}"
+        else:
+            value, slack, dual = float(value), float(slack), None if dual is None else float(dual)
+        constraints[constraint.name] = ConstraintValue(value, slack, dual)
+    if splines := splines_in(optimized_calls(problem)):
+        roughness = max(spline.roughness(at.of(spline.columns)) for spline in splines)
+        constraints[_SMOOTHING] = ConstraintValue(
+            roughness, roughness, None if duals is None else 0.0
+        )
+    names = _vector_names(problem.values)
+    vectors |= {
+        names[call.label]: at.value(call) + 0.0 for call in problem.values if call.label in names
+    }
+    shown.append({call.label: names.get(call.label) or at.value(call) for call in problem.values})
+    broken = tuple(_violations(problem, points, at))
+    return Result(
+        problem.name,
+        Status.INFEASIBLE if broken else Status.CALCULATED,
+        objective=float(recheck.total(problem.objective, at)),
+        variables=problem.variables,
+        coordinates=at.x,
+        lines=_lines(shown),
+        constraints=constraints,
+        vectors=vectors,
+        notes=problem.notes,
+        conflicts=broken,
+    )
+
+
+def _why_undefined(call: Call, at: Evaluator) -> str:
+    try:
+        return "" if np.isfinite(at.value(call)).all() else "it is too large for a number"
+    except UndefinedError as error:
+        return str(error)
+
+
+def _vector_names(calls: tuple[Call, ...]) -> dict[str, str]:
+    """By label: `vector_l_out`, or `vector_value` for `linearmulti`; numbered where repeated."""
+    stems = {
+        call.label: "vector_value" if call.function is LINEARMULTI else f"vector_{call.name}"
+        for call in calls
+        if call.function.vector
+    }
+    totals, seen, names = Counter(stems.values()), Counter[str](), {}
+    for label, stem in stems.items():
+        seen[stem] += 1
+        names[label] = stem if totals[stem] == 1 else f"{stem}_{seen[stem]}"
+    return names
+
+
+def _lines(sections: list[dict[str, Any]]) -> tuple[tuple[str, float | str], ...]:
+    """A number is shown once, in the last section that has it. Vectors are shown in each."""
+    last = {label: number for number, section in enumerate(sections) for label in section}
+    return tuple(
+        (label, value if isinstance(value, str) else float(value) + 0.0)
+        for number, section in enumerate(sections)
+        for label, value in section.items()
+        if isinstance(value, str) or last[label] == number
+    )
+
+
+def _violations(problem: Problem, points: Points, at: Evaluator) -> Iterator[str]:
+    for constraint in problem.constraints:
+        if recheck.excess(constraint, at) > recheck.TOLERANCE:
+            over = np.max(recheck.slack(constraint, recheck.total(constraint.terms, at)))
+            yield f"the point breaks {constraint.name} by {over:.6g}"
+    lower, upper = bounds_of(problem, points)
+    outside = np.flatnonzero(recheck.outside_box(at.x, lower, upper))
+    if len(outside):
+        over = np.maximum(lower - at.x, at.x - upper).max()
+        names = joined([problem.variables[variable] for variable in outside])
+        yield f"the point breaks the bounds of {names} by up to {over:.6g}"

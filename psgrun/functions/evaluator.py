@@ -1,0 +1,145 @@
+"""A point at which functions are evaluated."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.common.arrays import Floats, Indices
+from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix
+from psgrun.functions import rows
+from psgrun.functions.distribution import Distribution, PairSums, Sample
+from psgrun.functions.record import Call, Magnitude, Term
+from psgrun.functions.scenarios import Pairs, Scenarios, fold_of, parts_of, with_parts
+
+_FACTORED_ROWS = 2000  # fewer rows are quicker to multiply out
+
+
+class Variables:
+    """A problem's variables, and what is known of its calls whatever the point."""
+
+    def __init__(self, names: Sequence[str], factored: Collection[Matrix] = ()) -> None:
+        self.names = tuple(names)
+        self.factored = factored  # the matrices that solving factors anyway
+        self._position = {name: position for position, name in enumerate(names)}
+        self._positions: dict[tuple[str, ...], Indices] = {self.names: np.arange(len(names))}
+        self._extents: dict[Call, tuple[Magnitude, ...]] = {}
+
+    def positions(self, columns: Sequence[str]) -> Indices:
+        key = tuple(columns)
+        if key not in self._positions:
+            self._positions[key] = np.array([self._position[name] for name in key], dtype=int)
+        return self._positions[key]
+
+    def extents(self, call: Call) -> tuple[Magnitude, ...]:
+        if call not in self._extents:
+            self._extents[call] = call.function.extents(call)
+        return self._extents[call]
+
+    def inner_size(self, extent: Magnitude, sizes: Floats) -> float:
+        return extent.offset + float(extent.slopes @ sizes[self.positions(extent.columns)])
+
+    def constant(self, terms: Sequence[Term]) -> float:
+        """The part of the terms' sum that no variable has a share in."""
+        return sum(t.coefficient * e.constant for t in terms for e in self.extents(t.call))
+
+    def magnitude(self, call: Call, sizes: Floats) -> float:
+        """How large the call's value can be where the variables have these sizes."""
+        inner = [(extent, self.inner_size(extent, sizes)) for extent in self.extents(call)]
+        return max(unit_of(extent, size) for extent, size in inner)
+
+
+def unit_of(extent: Magnitude, size: float) -> float:
+    if size == 0:
+        return extent.weight if extent.degree <= 0 else 0.0
+    return extent.weight * float(np.float64(size) ** extent.degree)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    variables: Variables
+    x: Floats
+    _known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def of(self, columns: Sequence[str]) -> Floats:
+        return self.x[self.variables.positions(columns)]
+
+    def value(self, call: Call) -> Any:
+        return self._once(call, lambda: call.function.value(call, self))
+
+    def losses(self, source: Any) -> Floats:
+        """The loss in each row of a fold or a spline."""
+
+        def compute() -> Floats:
+            if isinstance(source, Fold):
+                return rows.losses(source, self.of(source.columns))
+            return source.data.benchmark() - source.fitted(self.of(source.columns))
+
+        return self._once(source, compute)
+
+    def distribution(self, scenarios: Scenarios, call: Call) -> Distribution:
+        """L, or its negative for `G(..)`."""
+        source = scenarios.source
+        found: Distribution | None
+        if isinstance(source, Pairs):
+            second = self._sample(source.second, call).moved(source.sign)
+            found = PairSums(self._sample(source.first, call), second)
+        else:
+            found = self._two_points(scenarios, call) or self._sample(source, call)
+        return found.moved(-1) if scenarios.gain else found
+
+    def listed(self, call: Call) -> Sample:
+        """The call's first argument row by row, with its `abs(..)`."""
+        scenarios = call.arguments[0]
+        z = self.distribution(scenarios, call).listed()
+        return z.absolute() if scenarios.absolute else z
+
+    def _sample(self, source: Any, call: Call) -> Sample:
+        sizes = np.abs(self.x)
+        noise = max(self.variables.inner_size(e, sizes) for e in self.variables.extents(call))
+        return Sample(self.losses(source), rows.weights_of(fold_of(source)), noise)
+
+    def _two_points(self, scenarios: Scenarios, call: Call) -> Sample | None:
+        """A sample with the loss's mean and variance, from the factors of all its rows.
+
+        This is what keeps leave-one-out and grids of penalties from a pass over the matrix each.
+        """
+        fold = scenarios.source
+        if not (call.function.squares and isinstance(fold, Fold)) or scenarios.absolute:
+            return None
+        if fold.matrix not in self.variables.factored or fold.row_count < _FACTORED_ROWS:
+            return None
+        moments = rows.moments(fold)
+        y = np.append(-self.of(fold.columns), 1)
+        spread = np.linalg.norm(moments.triangle @ y)
+        terms = (np.linalg.norm(moments.triangle, axis=0) + np.abs(moments.mean)) @ np.abs(y)
+        if spread < 1e-3 * terms:  # so close a fit would lose digits here
+            return None
+        return Sample(moments.mean @ y + np.array([-spread, spread]))
+
+    def _once(self, key: Any, compute: Any) -> Any:
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+
+def with_sources(term: Term, change: Callable[[Any], Any]) -> Term:
+    """The term with each fold or spline of its scenarios changed."""
+    arguments = tuple(with_parts(argument, change) for argument in term.call.arguments)
+    return replace(term, call=replace(term.call, arguments=arguments))
+
+
+def factored_matrices(calls: Sequence[Call]) -> set[Matrix]:
+    """The matrices whose factors the models of these calls rest on."""
+    squares = (call.arguments[0] for call in calls if call.function.squares)
+    return {part.matrix for s in squares for part in parts_of(s) if isinstance(part, Fold)}
+
+
+def splines_in(calls: Sequence[Call]) -> dict[Any, Call]:
+    """Each spline, with a call that uses it."""
+    arguments = ((a, call) for call in calls for a in call.arguments if isinstance(a, Scenarios))
+    return {
+        part: call for a, call in arguments for part in parts_of(a) if not isinstance(part, Fold)
+    }

@@ -1,0 +1,1 @@
+"""The language's functions, a file per family."""

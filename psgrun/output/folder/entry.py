@@ -1,0 +1,114 @@
+"""A problem's entry in the manifest: its Result as JSON, but for what its files hold in full."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from psgrun.output.calls import Part
+from psgrun.output.folder.layout import CONSTRAINT_PARTS, is_number, read_back
+from psgrun.output.rows import Row
+from psgrun.result import ConstraintValue, Result, Status
+
+Entry = dict[str, Any]
+
+
+def entry_of(result: Result) -> Entry:
+    return {
+        "name": result.name,
+        "status": str(result.status),
+        "solver": result.solver,
+        "objective": _stored(result.objective),
+        "gap": _stored(result.gap),
+        "functions": [
+            {"label": label, "vector": value}
+            if isinstance(value, str)
+            else {"label": label, "value": _stored(value)}
+            for label, value in result.lines
+        ],
+        "constraints": {
+            name: {part: _stored(getattr(constraint, part)) for part in CONSTRAINT_PARTS}
+            if is_number(constraint.value)
+            else None  # its numbers are among the vectors
+            for name, constraint in result.constraints.items()
+        },
+        "vectors": list(result.vectors),
+        "notes": list(result.notes),
+        "conflicts": list(result.conflicts),
+    }
+
+
+def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = True) -> Result:
+    """The Result again. `read` gives the text of one of the entry's files."""
+    name = entry["name"]
+    has_point = f"point_{name}.txt" in entry["files"]
+    variables, coordinates = read_back(read(f"point_{name}.txt")) if has_point else ((), None)
+    vectors = {
+        vector: read_back(read(f"{vector}_{name}.txt"))[1]
+        for vector in (entry["vectors"] if with_vectors and has_point else ())
+    }
+    constraints = {}
+    for key, numbers in entry["constraints"].items():
+        parts: list[Any] = [
+            _number(numbers[part]) if numbers else vectors.get(f"vector_{word}{key}")
+            for part, word in CONSTRAINT_PARTS.items()
+        ]
+        constraints[key] = ConstraintValue(*parts)
+    return Result(
+        name,
+        Status(entry["status"]),
+        objective=_number(entry["objective"]),
+        gap=_number(entry["gap"]),
+        variables=variables,
+        coordinates=coordinates,
+        lines=tuple(
+            (str(f["label"]), f.get("vector") or float(f["value"])) for f in entry["functions"]
+        ),
+        constraints=constraints,
+        vectors=vectors,
+        notes=tuple(map(str, entry["notes"])),
+        conflicts=tuple(map(str, entry["conflicts"])),
+        solver=str(entry["solver"]),
+    )
+
+
+def place_of(row: Row) -> Entry:
+    """What a Row has beyond the entry, so that tables can be made again without the data."""
+    return {
+        "cycle": row.cycle,
+        "columns": {column: _stored(value) for column, value in row.values.items()},
+        "model": row.model,
+        "own_point": row.own_point,
+        "setting": dict(row.setting),
+        "fold": row.fold,
+        "roles": row.roles,
+    }
+
+
+def row_of(entry: Entry) -> Row:
+    place = entry["summary"]
+    values = {column: _number(value) for column, value in place["columns"].items()}
+    cycle = {name: str(item) for name, item in place["cycle"].items()}
+    roles = place["roles"]
+    return Row(
+        str(entry["name"]),
+        Status(entry["status"]),
+        _number(entry["objective"]),
+        cycle,
+        values,
+        str(place["model"]),
+        bool(place["own_point"]),
+        tuple((name, str(item)) for name, item in place["setting"].items()),
+        None if place["fold"] is None else int(place["fold"]),
+        {c: (str(roles[c][0]), Part(roles[c][1])) for c in values if c in roles},
+    )
+
+
+def _stored(number: Any) -> float | str | None:
+    """JSON has no infinities, so they are stored as the text that `float` reads."""
+    if number is None:
+        return None
+    return float(number) if math.isfinite(number) else str(float(number))
+
+
+def _number(stored: float | str | None) -> float | None:
+    return None if stored is None else float(stored)

@@ -1,0 +1,1 @@
+"""An adapter per solver, and the table that says which takes which program."""

@@ -1,0 +1,100 @@
+"""Linear and mixed-integer programs on HiGHS."""
+
+from typing import Any
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from psgrun.solve.conic.answer import Answer, Limits, Stop
+from psgrun.solve.conic.program import ConicProgram
+
+NAME = "HiGHS"
+_Model = highspy.HighsModelStatus
+_STOPS = {
+    _Model.kOptimal: Stop.SOLVED,
+    _Model.kModelEmpty: Stop.SOLVED,
+    _Model.kInfeasible: Stop.INFEASIBLE,
+    _Model.kUnbounded: Stop.UNBOUNDED,
+    _Model.kUnboundedOrInfeasible: Stop.UNBOUNDED,
+    _Model.kTimeLimit: Stop.LIMIT,
+    _Model.kSolutionLimit: Stop.LIMIT,  # also the limit on nodes
+}
+# `threads` stays unset: HiGHS refuses a value other than the one a process first used.
+_OPTIONS = {
+    "output_flag": False,
+    "parallel": "off",
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "small_matrix_value": 1e-12,
+}
+NO_ENTRIES = 0, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
+
+
+def new_highs(**options: Any) -> Any:
+    highs = highspy._Highs()
+    for name, value in {**_OPTIONS, **options}.items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def run(highs: Any, limits: Limits) -> Stop:
+    highs.setOptionValue("time_limit", highs.getRunTime() + limits.seconds)  # its clock runs on
+    highs.run()
+    return _STOPS.get(highs.getModelStatus(), Stop.FAILED)
+
+
+def rows_from(matrix: sparse.csr_array, first: int) -> tuple[Any, ...]:
+    start = matrix.indptr[first]
+    return (
+        matrix.nnz - start,
+        matrix.indptr[first:-1] - start,
+        matrix.indices[start:],
+        matrix.data[start:],
+    )
+
+
+def _extend(highs: Any, form: ConicProgram) -> None:
+    columns, rows = slice(highs.getNumCol(), None), highs.getNumRow()
+    cost = form.cost[columns]
+    highs.addCols(len(cost), cost, form.lower[columns], form.upper[columns], *NO_ENTRIES)
+    bounds = form.row_lower[rows:], form.row_upper[rows:]
+    highs.addRows(len(bounds[0]), *bounds, *rows_from(form.matrix, rows))
+
+
+class Simplex:
+    """The form as it stands."""
+
+    def __init__(self, presolve: bool) -> None:
+        self.highs = new_highs(presolve="on" if presolve else "off")
+
+    def solve(self, form: ConicProgram, limits: Limits) -> Answer:
+        _extend(self.highs, form)
+        stop = run(self.highs, limits)
+        if stop is not Stop.SOLVED:
+            return Answer(stop, NAME)
+        found = self.highs.getSolution()
+        duals = -np.array(found.row_dual), -np.array(found.col_dual)
+        bound = self.highs.getObjectiveValue() + form.offset
+        return Answer(stop, NAME, np.array(found.col_value), bound, *duals, is_vertex=True)
+
+
+class BranchAndCut:
+    def solve(self, form: ConicProgram, limits: Limits) -> Answer:
+        highs = new_highs(mip_rel_gap=1e-9, mip_abs_gap=1e-10, mip_feasibility_tolerance=1e-9)
+        _extend(highs, form)
+        highs.changeObjectiveOffset(form.offset)
+        integer = np.flatnonzero(form.integer)
+        highs.changeColsIntegrality(len(integer), integer, np.ones(len(integer), np.uint8))
+        if limits.nodes is not None:
+            highs.setOptionValue("mip_max_nodes", limits.nodes)
+        if limits.start is not None:
+            known = np.flatnonzero(np.isfinite(limits.start))
+            highs.setSolution(len(known), known, limits.start[known])
+        stop, info = run(highs, limits), highs.getInfo()
+        if stop not in (Stop.SOLVED, Stop.LIMIT):
+            return Answer(stop, NAME)
+        if info.primal_solution_status != highspy.kSolutionStatusFeasible:  # its values are zeros
+            return Answer(stop, NAME, bound=info.mip_dual_bound)
+        w = np.array(highs.getSolution().col_value)
+        return Answer(stop, NAME, w, info.mip_dual_bound)

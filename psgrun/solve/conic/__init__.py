@@ -1,0 +1,1 @@
+"""The standard form that solvers take, and their answers."""

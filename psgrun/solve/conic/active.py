@@ -1,0 +1,111 @@
+"""Which bounds, rows and cones hold a solution in place, and linear algebra on those."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.solve.conic.answer import Answer
+from psgrun.solve.conic.program import ConicProgram
+
+Entries = tuple[Indices, Indices, Floats]  # rows, columns and values of a sparse matrix
+_LARGEST_DENSE = 200
+
+
+def least_dual(answer: Answer) -> float:
+    """A smaller dual is rounding, and counts as 0."""
+    largest = max(np.abs(duals).max(initial=0) for duals in (answer.row_duals, answer.column_duals))
+    return max(1e-10, 1e-13 * float(largest))
+
+
+@dataclass(eq=False)
+class Active:
+    rows: Any  # per row: 1 if held at its upper bound, -1 at its lower one, else 0
+    columns: Any  # the same per column
+    on_boundary: Flags  # per cone
+    at_corner: Flags  # per cone: its columns cannot move at all
+
+    @classmethod
+    def of(cls, form: ConicProgram, answer: Answer) -> "Active":
+        """A constraint holds if its dual outweighs its slack, which suits interior points too."""
+        w, duals, values = answer.w, answer.row_duals, form.matrix @ answer.w
+        least = least_dual(answer)
+        rows = _sides(values, duals, form.row_lower, form.row_upper, least)
+        columns = _sides(w, answer.column_duals, form.lower, form.upper, least)
+        pressed, corner = np.zeros((2, len(form.cones)), bool)
+        for number, cone in enumerate(form.cones):
+            cone_dual = np.linalg.norm(answer.column_duals[cone.columns])
+            pressed[number] = cone_dual > max(cone.depth(w), least)
+            corner[number] = np.abs(w[cone.columns]).max() < 1e-8 or cone.boundary(w) is None
+        return cls(rows, columns, pressed & ~corner, pressed & corner)
+
+    def fixed(self, form: ConicProgram) -> Flags:
+        fixed = self.columns != 0
+        for number in np.flatnonzero(self.at_corner):
+            fixed[form.cones[number].columns] = True
+        return fixed
+
+
+def _sides(values: Floats, duals: Floats, lower: Floats, upper: Floats, least: float) -> Any:
+    at_upper = (duals > np.maximum(upper - values, least)) | (lower == upper)
+    return np.where(at_upper, 1, -1 * (-duals > np.maximum(values - lower, least)))
+
+
+def entries_of(matrix: sparse.csr_array, chosen: Flags | None = None) -> Entries:
+    """The entries of the chosen rows, which are numbered anew."""
+    rows = np.arange(matrix.shape[0]) if chosen is None else np.flatnonzero(chosen)
+    counts = matrix.indptr[rows + 1] - matrix.indptr[rows]
+    places = np.arange(counts.sum()) + np.repeat(
+        matrix.indptr[rows] - (np.cumsum(counts) - counts), counts
+    )
+    return np.repeat(np.arange(len(rows)), counts), matrix.indices[places], matrix.data[places]
+
+
+def kkt_solver(
+    squares: list[Entries], equations: Entries, count: int, free: Flags, damping: float
+) -> Callable[[Floats, Floats], tuple[Floats, Floats]] | None:
+    """Solves `H d + E' y = a, E d = b` over the free columns, for `count` equations.
+
+    Both diagonals are damped, so what the system leaves open stays near 0. None if even that
+    is singular.
+    """
+    place, width = np.cumsum(free) - 1, int(free.sum())
+    size, diagonal = width + count, np.arange(width + count)
+    parts: list[Entries] = [(diagonal, diagonal, np.where(diagonal < width, damping, -damping))]
+    for rows, columns, values in squares:
+        kept = free[rows] & free[columns]
+        parts.append((place[rows[kept]], place[columns[kept]], values[kept]))
+    kept = free[equations[1]]
+    rows, columns, values = (
+        equations[0][kept] + width,
+        place[equations[1][kept]],
+        equations[2][kept],
+    )
+    parts += [(rows, columns, values), (columns, rows, values)]
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    solve: Callable[[Floats], Floats]
+    if size <= _LARGEST_DENSE or len(values) > size * size // 10:
+        system = np.bincount(rows * size + columns, values, size * size).reshape(size, size)
+        with warnings.catch_warnings(action="ignore"):  # a singular system shows in the result
+            factors = linalg.lu_factor(system, overwrite_a=True, check_finite=False)
+
+        def solve(right: Floats) -> Floats:
+            return linalg.lu_solve(factors, right, check_finite=False)
+
+    else:
+        try:
+            solve = splu(sparse.csc_array((values, (rows, columns)), (size, size))).solve
+        except RuntimeError:
+            return None
+
+    def solved(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        both, d = solve(np.append(a[free], b)), np.zeros(len(free))
+        d[free] = both[:width]
+        return d, both[width:]
+
+    return solved

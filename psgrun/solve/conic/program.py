@@ -1,0 +1,211 @@
+"""A conic program in the form that solvers take, built up by appending."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.solve.conic.cones import Cone
+
+# Entries in the given columns: a dense or sparse matrix whose rows share them, or with a
+# two-dimensional array of columns, each row's own.
+Block = tuple[Indices, Any]
+
+
+class Linear(NamedTuple):
+    """`slopes @ w[columns] + constant`: one value, or one per row of `slopes`."""
+
+    columns: Indices
+    slopes: Any
+    constant: Any = 0.0
+
+    def weighted(self, weights: Floats) -> "Linear":
+        """The weighted sum of its values."""
+        if self.slopes.ndim == 1:
+            return Linear(self.columns, weights[0] * self.slopes, weights[0] * self.constant)
+        return Linear(self.columns, weights @ self.slopes, np.sum(weights * self.constant))
+
+
+def single(column: int) -> Linear:
+    return Linear(np.array([column]), np.ones(1))
+
+
+def summed(values: Sequence[Linear]) -> Linear:
+    if len(values) == 1:
+        return values[0]
+    columns = np.concatenate([np.zeros(0, int), *(value.columns for value in values)])
+    slopes = np.concatenate([np.zeros(0), *(value.slopes for value in values)])
+    columns, places = np.unique(columns, return_inverse=True)
+    constant = sum(value.constant for value in values)
+    return Linear(columns, np.bincount(places, slopes, len(columns)), constant)
+
+
+@dataclass(frozen=True, eq=False)
+class ConicProgram:
+    """Minimize `offset + cost . w + w' hessian w / 2` over bounds, rows and cones."""
+
+    cost: Floats
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    # The columns that only pay for exceeding the upper bounds of some rows: each is 0 or more,
+    # has a cost, and is the last entry, -1, of those rows.
+    excess: Flags
+    start: Floats  # a guess, which only saves time
+    matrix: sparse.csr_array
+    row_lower: Floats
+    row_upper: Floats
+    offset: float = 0.0
+    hessian: sparse.csr_array | None = None
+    cones: tuple[Cone, ...] = ()
+
+    @property
+    def is_linear(self) -> bool:
+        return self.hessian is None and not self.cones
+
+    def gradient(self, w: Floats) -> Floats:
+        return self.cost if self.hessian is None else self.cost + self.hessian @ w
+
+    def value(self, w: Floats) -> float:
+        return float(self.offset + (self.cost + self.gradient(w)) @ w / 2)
+
+    def shifted(self, origin: Floats) -> "ConicProgram":
+        """The same problem in w - origin. The origin is 0 in the columns of cones."""
+        shift = self.matrix @ origin
+        return replace(
+            self,
+            cost=self.gradient(origin),
+            lower=self.lower - origin,
+            upper=self.upper - origin,
+            start=self.start - origin,
+            row_lower=self.row_lower - shift,
+            row_upper=self.row_upper - shift,
+            offset=self.value(origin),
+        )
+
+
+Square = tuple[Indices, Indices, Floats]  # a symmetric matrix's rows, columns and entries
+
+
+class ProgramBuilder:
+    def __init__(self) -> None:
+        self.column_count = 0
+        self.row_count = 0
+        self.cones: list[Cone] = []
+        self.squares: list[Square] = []
+        self._objective: list[Linear] = []
+        self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer, excess, start
+        nothing, none = np.zeros(0), np.zeros(0, np.int32)
+        # Entry counts, entry columns, entries, lower, upper
+        self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing)]
+
+    def reset_to(self, form: ConicProgram) -> None:
+        """Take over the bounds and cones of a form of this program, and drop the objective."""
+        self._rows[0] = (*_merged(self._rows)[:3], form.row_lower, form.row_upper)
+        self._columns = [(form.lower, form.upper, form.integer, 0 * form.cost, form.start)]
+        self.cones, self.squares, self._objective = list(form.cones), [], []
+
+    def add_columns(
+        self,
+        count: int,
+        lower: Any = -math.inf,
+        upper: Any = math.inf,
+        integer: Any = False,
+        excess: bool = False,
+        start: Any = 0.0,
+    ) -> Indices:
+        self._columns.append(_filled(count, lower, upper, integer, excess, start))
+        self.column_count += count
+        return np.arange(self.column_count - count, self.column_count)
+
+    def add_excess(self, costs: Floats) -> Indices:
+        """Columns as `ConicProgram.excess` describes them."""
+        columns = self.add_columns(len(costs), 0.0, excess=True)
+        self.minimize(Linear(columns, costs))
+        return columns
+
+    def add_column(self, lower: float = -math.inf, start: float = 0.0) -> int:
+        return int(self.add_columns(1, lower, start=start)[0])
+
+    def add_rows(self, parts: Sequence[Block], lower: Any, upper: Any) -> Indices:
+        """Append `lower <= the sum of the parts <= upper`. The parts share no column."""
+        count = parts[0][1].shape[0]
+        self._rows.append((*_entries(parts, count), *_filled(count, lower, upper)))
+        self.row_count += count
+        return np.arange(self.row_count - count, self.row_count)
+
+    def add_row(self, value: Linear, lower: float, upper: float) -> int:
+        bounds = lower - value.constant, upper - value.constant
+        return int(self.add_rows([(value.columns, value.slopes[None])], *bounds)[0])
+
+    def release(self, rows: Sequence[int]) -> None:
+        """Lift the upper bound of these rows."""
+        *entries, lower, upper = _merged(self._rows)
+        upper = upper.copy()
+        upper[list(rows)] = np.inf
+        self._rows[0] = (*entries, lower, upper)
+
+    def minimize(self, value: Linear) -> None:
+        self._objective.append(value)
+
+    def form(self, squares: Sequence[Square] = ()) -> ConicProgram:
+        """The program as it stands, with further quadratic terms."""
+        count = self.column_count
+        cost = np.zeros(count)
+        for value in self._objective:
+            cost[value.columns] += value.slopes
+        counts, columns, entries, row_lower, row_upper = _merged(self._rows)
+        starts = np.zeros(self.row_count + 1, np.int32)
+        np.cumsum(counts, out=starts[1:])
+        matrix = sparse.csr_array((entries, columns, starts), shape=(self.row_count, count))
+        hessian = None
+        if squares := [*self.squares, *squares]:
+            rows, places, values = map(np.concatenate, zip(*squares, strict=True))
+            hessian = sparse.csr_array((values, (rows, places)), shape=(count, count))
+        lower, upper, integer, excess, start = _merged(self._columns)
+        offset = float(sum(value.constant for value in self._objective))
+        return ConicProgram(
+            *(cost, lower, upper, integer > 0, excess > 0, start, matrix, row_lower, row_upper),
+            offset=offset,
+            hessian=hessian,
+            cones=tuple(self.cones),
+        )
+
+
+def _filled(count: int, *values: Any) -> tuple[Floats, ...]:
+    filled = np.empty((len(values), count))
+    for row, value in enumerate(values):
+        filled[row] = value
+    return tuple(filled)
+
+
+def _merged(chunks: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    if len(chunks) > 1:
+        chunks[:] = [tuple(map(np.concatenate, zip(*chunks, strict=True)))]
+    return chunks[0]
+
+
+def _entries(parts: Sequence[Block], count: int) -> tuple[Indices, Indices, Floats]:
+    """The number of entries in each row, then all their columns and values, row by row."""
+    if all(isinstance(values, np.ndarray) for _, values in parts):
+        entries = parts[0][1] if len(parts) == 1 else np.hstack([values for _, values in parts])
+        columns, done = np.empty(entries.shape, np.int32), 0
+        for where, values in parts:
+            columns[:, done : done + values.shape[1]] = where
+            done += values.shape[1]
+        filled = entries != 0
+        return filled.sum(axis=1), columns[filled], entries[filled]
+    triples = []
+    for where, values in parts:
+        given = sparse.coo_array(values)
+        rows, places = given.coords
+        triples.append(
+            (rows, where[places] if where.ndim == 1 else where[rows, places], given.data)
+        )
+    rows, places, entries = map(np.concatenate, zip(*triples, strict=True))
+    order = np.argsort(rows, kind="stable")
+    return np.bincount(rows, minlength=count), places[order].astype(np.int32), entries[order]

@@ -1,0 +1,1 @@
+"""The loops that solve a convex task, with or without integer variables."""

@@ -1,0 +1,122 @@
+"""A first guess for screening. It depends on the task alone, and only the time depends on it."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.data.fold import Fold
+from psgrun.functions.evaluator import Variables, with_sources
+from psgrun.functions.record import Term
+from psgrun.functions.scenarios import Scenarios, folds_in, with_parts
+from psgrun.solve.conic.answer import Stop
+from psgrun.solve.convex.row_generation import generate_rows
+from psgrun.solve.model.big_m import Fixing
+from psgrun.solve.model.call_model import Formulation
+from psgrun.solve.model.call_scaling import WarmStart
+from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.scaling.scale import scale_for
+from psgrun.solve.task import Task
+
+_THINNING = 5  # each sample has this many times the rows of the one before
+_FEWEST_ROWS = 400
+
+
+def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
+    """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
+    rows = most_scenarios(task)
+    if not needs_warm_start(task):
+        return WarmStart(task.origin)
+    # A point from a search, or one that time cuts short, may depend on the guess. That guess must
+    # not have seen held-out rows.
+    is_private = fixing or task.integer.any() or task.deadline < math.inf
+    whole = None if is_private else _with_whole_matrices(task)
+    if whole is None:
+        return _from_sample(task, fixing, rows)
+    parent, memo, key = whole
+    if key not in memo:
+        all_rows = most_scenarios(parent)
+        memo[key] = _improved(parent, None, _from_sample(parent, None, all_rows), all_rows)
+    # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
+    left_out = 1 - rows / most_scenarios(parent)
+    return replace(memo[key], roughness=memo[key].roughness * math.sqrt(max(left_out, 0.01)))
+
+
+def needs_warm_start(task: Task) -> bool:
+    return most_scenarios(task) > _enough_for_all(task)
+
+
+def _enough_for_all(task: Task) -> int:
+    """Up to so many rows, the whole model is as quick as a guess and a band."""
+    return max(_FEWEST_ROWS, 3 * len(task.lower))
+
+
+def _from_sample(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
+    if rows <= _enough_for_all(task):
+        return WarmStart(task.origin)
+    fewer = max(rows // _THINNING, _enough_for_all(task) // 2)
+    guess = _improved(task, fixing, _from_sample(task, fixing, fewer), fewer)
+    return replace(guess, roughness=guess.roughness * math.sqrt(rows / fewer - 1))
+
+
+def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) -> WarmStart:
+    """The rough solution on so many rows. Limits give way, since a sample may not meet them."""
+    elastic = [c for c in task.constraints if c.is_screened or c.is_discrete]
+    formulation = Formulation(scale_for(task), guess, rows, fixing=fixing, elastic=elastic)
+    relaxation = Relaxation(task, formulation)
+    found = generate_rows(relaxation, rough=True)
+    if found.stop is not Stop.SOLVED:
+        return replace(guess, roughness=min(guess.roughness, 3.0))
+    return WarmStart(found.answer.w[: len(task.lower)] * relaxation.steps, 1.0)
+
+
+def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashable] | None:
+    """The task with each large training fold made whole, where to keep its guess, and the key."""
+    widened: list[Fold] = []
+
+    def whole(fold: Fold) -> Fold:
+        if not fold.matrix.row_count / 2 <= fold.row_count + 1 <= fold.matrix.row_count:
+            return fold
+        widened.append(fold)
+        return Fold.whole(fold.matrix)
+
+    def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(with_sources(term, whole) for term in given)
+
+    objective = terms(task.objective)
+    constraints = tuple(replace(c, terms=terms(c.terms)) for c in task.constraints)
+    if not widened:
+        return None
+    variables = Variables(task.variables.names, task.variables.factored)
+    parent = replace(task, variables=variables, objective=objective, constraints=constraints)
+    sections = ((objective, 0, 0), *((c.terms, c.lower, c.upper) for c in constraints))
+    key = (
+        *(task.variables.names, task.lower.tobytes(), task.upper.tobytes()),
+        *(
+            (tuple(map(_term_key, t)), np.array(a).tobytes(), np.array(b).tobytes())
+            for t, a, b in sections
+        ),
+    )
+    return parent, widened[0].matrix.memo, key
+
+
+def _term_key(term: Term) -> Hashable:
+    call = term.call
+    return (
+        term.coefficient,
+        call.function.name,
+        call.function.formula,
+        repr(call.parameter),
+        *map(_key, call.arguments),
+    )
+
+
+def _key(argument: Any) -> Hashable:
+    form = repr(with_parts(argument, lambda _: None)) if isinstance(argument, Scenarios) else ""
+    return (
+        (form, *((fold.matrix, fold.label) for fold in folds_in(argument)))
+        if form or isinstance(argument, Fold)
+        else argument
+    )

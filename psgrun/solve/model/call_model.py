@@ -1,0 +1,147 @@
+"""The `Primitives` that one call's function is given."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.data.fold import Fold
+from psgrun.functions import variables_of
+from psgrun.functions.record import Call
+from psgrun.functions.scenarios import Pairs, Scenarios
+from psgrun.problem import Constraint
+from psgrun.solve.conic.program import Linear, ProgramBuilder
+from psgrun.solve.model import big_m
+from psgrun.solve.model.affine import AffineRows, FoldLoss, PairLoss
+from psgrun.solve.model.call_scaling import CallScaling, WarmStart
+from psgrun.solve.model.compile import Placeholder
+from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
+from psgrun.solve.model.pieces import Drawdowns, Largest
+from psgrun.solve.model.screening import Hinges, Maximum, Threshold
+from psgrun.solve.model.smooth_sums import SmoothSum
+from psgrun.solve.scaling.scale import Scale
+from psgrun.solve.task import Task
+
+Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """The choices that one attempt at a task is built on."""
+
+    scale: Scale
+    guess: WarmStart
+    most_rows: int = 2**62  # a matrix with more is sampled, which gives only a guess
+    cones_only: bool = False  # smooth sums as a cone per row
+    far_bounds: bool = False  # whether to keep bounds far beyond the variables' sizes
+    fixing: big_m.Fixing | None = None  # for the functions that are not convex
+    elastic: Collection[Constraint] = ()  # these give way, at a high cost
+
+
+@dataclass(eq=False)
+class CallModel:
+    task: Task
+    formulation: Formulation
+    program: ProgramBuilder
+    call: Call
+    placeholders: list[Placeholder] = field(default_factory=list)
+    constraints: list[Any] = field(default_factory=list)
+    screens: list[Screen] = field(default_factory=list)
+    thresholds: dict[int, Threshold] = field(default_factory=dict)  # by their variable's id
+    is_exact: bool = True
+
+    def __post_init__(self) -> None:
+        task, scale, guess = self.task, self.formulation.scale, self.formulation.guess
+        self.size, self.unit = scale.of_call(task, self.call)
+        self.most_rows, self.cones_only = self.formulation.most_rows, self.formulation.cones_only
+        self.names = variables_of(self.call)
+        columns = task.variables.positions(self.names)
+        inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > 1e-9 * scale.columns
+        freedom = max(int(inside[columns].sum()), 1)
+        parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
+        self.scaling = CallScaling(self.program, columns, *parts)
+
+    def placeholder(self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]) -> Any:
+        self.placeholders.append(Placeholder(cp.Variable(shape), bind))
+        return self.placeholders[-1].variable
+
+    def screened(self, screen: Screen) -> Any:
+        def bind(cost: float | None) -> Linear:
+            self.screens.append(screen)
+            return screen.bind(cost)
+
+        return self.placeholder((), bind)
+
+    def rows(self, rows: AffineRows) -> Any:
+        return self.placeholder(rows.slopes.shape[:-1], lambda _: self.scaling.scaled(rows))
+
+    def sizes(self, columns: Sequence[str]) -> Floats:
+        return self.formulation.scale.columns[self.task.variables.positions(columns)]
+
+    def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Any:
+        if slopes.ndim == 2 and slopes.shape[0] == 0:  # cvxpy has no empty variables
+            slopes, constant = np.zeros((1, len(columns))), 0.0
+        value = Linear(
+            self.task.variables.positions(columns), slopes * self.sizes(columns), constant
+        )
+        return self.placeholder(slopes.shape[:-1], lambda _: value)
+
+    def require(self, constraint: Any) -> None:
+        self.constraints.append(constraint)
+
+    def overestimates(self) -> None:
+        self.is_exact = False
+
+    def _fold_loss(self, fold: Any) -> FoldLoss:
+        assert isinstance(fold, Fold)  # splines have become folds by now
+        places = None
+        if fold.columns != self.names:
+            place = {name: number for number, name in enumerate(self.names)}
+            places = np.array([place[name] for name in fold.columns], int)
+        return FoldLoss(fold, places, len(self.names), fold.matrix in self.task.variables.factored)
+
+    def loss(self, scenarios: Scenarios) -> SourceLoss:
+        given: Any = scenarios.source
+        source: FoldLoss | PairLoss
+        if isinstance(given, Pairs):
+            source = PairLoss(
+                self._fold_loss(given.first), self._fold_loss(given.second), given.sign
+            )
+        else:
+            source = self._fold_loss(given)
+        return SourceLoss.of(self, source, -1.0 if scenarios.gain else 1.0)
+
+    def scores(self, scenarios: Scenarios) -> tuple[SourceLoss, Floats]:
+        fold: Any = scenarios.source
+        loss = SourceLoss.of(self, replace(self._fold_loss(fold), benchmarked=False), 1.0)
+        labels = fold.benchmark()
+        if len(labels) > self.most_rows:
+            labels = labels[thin(loss.all_weights(), self.most_rows)[0]]
+        return loss, labels
+
+    def largest(self, losses: Sequence[Any]) -> PieceLoss:
+        if len(losses) == 1:
+            return losses[0]
+        parts = tuple(part for loss in losses for part in loss.all_pieces().parts)
+        return PieceLoss(self, lambda: Largest(parts), losses[0].all_weights)
+
+    def drawdowns(self, losses: Sequence[Any]) -> PieceLoss:
+        paths = [loss.all_pieces().parts[0] for loss in losses]
+        length = len(losses[0].all_weights())
+        p = np.full(length * len(paths), 1 / (length * len(paths)))
+        return PieceLoss(self, lambda: Drawdowns.of(paths, length), lambda: p)
+
+    def order_statistic(self, loss: PieceLoss, tail: float) -> Any:
+        assert self.formulation.fixing is not None
+        return big_m.order_statistic(self.formulation.fixing, loss, tail)
+
+    def count(self) -> Any:
+        fixing, switches = self.formulation.fixing, self.call.function.switches
+        assert fixing is not None and switches is not None
+        names = switches(self.call).columns
+        where = self.program, self.task.variables.positions(names), self.sizes(names), self.unit
+        return self.placeholder((), lambda _: big_m.count(fixing, self.call, *where))

@@ -1,0 +1,46 @@
+"""How one call's data enter a program: in which columns and units, and around which guess."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psgrun.common.arrays import Floats, Indices
+from psgrun.solve.conic.program import Linear, ProgramBuilder
+from psgrun.solve.model.affine import AffineRows
+
+WRONG = 1e-11  # the least excess that is more than rounding, in scaled units
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    x: Floats
+    # How far it may be off, against the sampling error of the task's own rows. It affects the
+    # time alone, and is infinite for a point that is no guess at all.
+    roughness: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class CallScaling:
+    program: ProgramBuilder
+    columns: Indices  # the call's variables, which are among the program's first columns
+    steps: Floats  # their scale
+    size: float  # the unit of the call's losses
+    guess: Floats  # of the call's variables, in the user's units
+    roughness: float
+    freedom: int  # how many of them the guess leaves between their bounds
+
+    def in_units_of(self, size: float) -> "CallScaling":
+        return replace(self, size=size)
+
+    def x(self, w: Floats) -> Floats:
+        return w[self.columns] * self.steps
+
+    def rounding(self, w: Floats, spread: float) -> float:
+        """How far a left-out loss may rise above the model, where losses spread so widely."""
+        size = self.size * max(1.0, np.abs(w[self.columns]).max(initial=0))
+        return min(max(1e-9 * spread, 1e-14 * size), WRONG * size)
+
+    def scaled(self, rows: AffineRows) -> Linear:
+        return Linear(
+            self.columns, rows.slopes * (self.steps / self.size), rows.constant / self.size
+        )

@@ -1,0 +1,199 @@
+"""The `Loss` that function models are given: it turns their requests into primitives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from psgrun.common.arrays import Floats, Indices
+from psgrun.functions import kernels
+from psgrun.functions.distribution import Sample
+from psgrun.solve.conic.program import Linear, single
+from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Moved, PairLoss, stacked
+from psgrun.solve.model.call_scaling import CallScaling
+from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.pieces import Largest, Pieces
+from psgrun.solve.model.screening import Hinges, Maximum, Threshold
+from psgrun.solve.model.smooth_sums import SmoothSum
+
+_WIDEST_TRIANGLE = 500  # a sparse matrix with more columns is cheaper to keep as it is
+
+
+class Host(Protocol):
+    """The call's model, to which a loss adds its primitives."""
+
+    scaling: CallScaling
+    size: float
+    most_rows: int
+    cones_only: bool
+    thresholds: dict[int, Threshold]
+
+    def placeholder(
+        self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]
+    ) -> Any: ...
+    def screened(self, screen: Any) -> Any: ...
+    def rows(self, rows: AffineRows) -> Any: ...
+    def order_statistic(self, loss: Any, tail: float) -> Any: ...
+
+
+def thin(p: Floats, count: int) -> tuple[Indices, Floats]:
+    """A sample that stands for all rows: a draw from each of `count` equal slices of probability.
+
+    Slices follow sorted data, and the draws within them avoid a period of the data.
+    """
+    draws = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    if p[0] == p[-1] and p.min() == p.max():
+        rows = (draws * len(p)).astype(int)
+    else:
+        rows = np.minimum(np.searchsorted(np.cumsum(p), draws), len(p) - 1)
+    index, repeats = np.unique(rows, return_counts=True)
+    return index, repeats / count
+
+
+@dataclass(frozen=True, eq=False)
+class PieceLoss:
+    """Any convex, piecewise linear loss per scenario."""
+
+    model: Host
+    all_pieces: Callable[[], Pieces]
+    all_weights: Callable[[], Floats]
+
+    @cached_property
+    def _kept(self) -> tuple[Pieces, Floats]:
+        pieces, p, most = self.all_pieces(), self.all_weights(), self.model.most_rows
+        if len(p) <= most:
+            return pieces, p
+        index, p = thin(p, most)
+        return pieces.thinned(index), p
+
+    @property
+    def pieces(self) -> Pieces:
+        return self._kept[0]
+
+    @property
+    def probability(self) -> Floats:
+        return self._kept[1]
+
+    def reweighted(self, p: Floats) -> "PieceLoss":
+        return PieceLoss(self.model, lambda: self.pieces, lambda: p)
+
+    def values(self, x: Floats) -> Floats:
+        return self.pieces.top(self.pieces.base(x))[0]
+
+    def mean(self) -> Any:
+        return self.model.screened(Hinges(self.model.scaling, self.pieces, self.probability, None))
+
+    def threshold(self, level: float) -> Any:
+        scaling, p = self.model.scaling, self.probability
+        sample = Sample(self.values(scaling.guess), None if p.min() == p.max() else p)
+        guess = sample.quantile(level)
+        column = scaling.program.add_column(start=guess / scaling.size)
+        variable = self.model.placeholder((), lambda _: single(column))
+        self.model.thresholds[variable.id] = Threshold(guess, column, 1 - level)
+        return variable
+
+    def hinge(self, threshold: Any = 0.0) -> Any:
+        scaling = self.model.scaling
+        if isinstance(threshold, cp.Variable):
+            kink = self.model.thresholds[threshold.id]
+        else:
+            kink = Threshold(threshold)
+        return self.model.screened(Hinges(scaling, self.pieces, self.probability, kink))
+
+    def maximum(self, possible_only: bool = False) -> Any:
+        counts = self.probability > (0 if possible_only else -1)
+        return self.model.screened(Maximum(self.model.scaling, self.pieces, counts))
+
+    def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Any:
+        planes = CuttingPlanes(self.model.scaling, self.pieces, self.probability, weights)
+        return self.model.screened(planes)
+
+    def order_statistic(self, tail: float) -> Any:
+        return self.model.order_statistic(self, tail)
+
+
+@dataclass(frozen=True, eq=False)
+class SourceLoss(PieceLoss):
+    """`sign * (source - its mean)`, or the absolute value of that."""
+
+    source: FoldLoss | PairLoss
+    sign: float = 1.0
+    centre: AffineRows | None = None
+    is_absolute: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        model: Host,
+        source: FoldLoss | PairLoss,
+        sign: float,
+        centre: AffineRows | None = None,
+        is_absolute: bool = False,
+    ) -> "SourceLoss":
+        def signed(sign: float) -> Affine:
+            shift = None if centre is None else centre.times(-sign)
+            return source if sign == 1 and centre is None else Moved(source, sign, shift)
+
+        pieces = Largest((signed(sign), signed(-sign)) if is_absolute else (signed(sign),))
+        parts = source, sign, centre, is_absolute
+        return cls(model, lambda: pieces, lambda: source.probability, *parts)
+
+    def centred(self, like: "SourceLoss") -> "SourceLoss":
+        centre = self.source.mean() if like is self else self.source.total(like.all_weights())
+        return self.of(self.model, self.source, self.sign, centre)
+
+    def negated(self) -> "SourceLoss":
+        return self.of(self.model, self.source, -self.sign, self.centre)
+
+    def absolute(self) -> "SourceLoss":
+        return self.of(self.model, self.source, self.sign, self.centre, is_absolute=True)
+
+    @cached_property
+    def _signed(self) -> "SourceLoss":
+        return self.of(self.model, self.source, self.sign, self.centre)
+
+    def _exact_mean(self) -> AffineRows:
+        mean = self.source.mean()
+        return (mean if self.centre is None else mean.plus(self.centre, -1)).times(self.sign)
+
+    def mean(self) -> Any:
+        if self.is_absolute:
+            return 2 * self._signed.hinge() - self._signed.mean()
+        if "_kept" in self.__dict__ and len(self.probability) < len(self.all_weights()):
+            # Beside hinges on a sample, only the sample's own mean keeps a model bounded.
+            return self.model.rows(self.pieces.total(self.probability, np.zeros(0, int)))
+        return self.model.rows(self._exact_mean())
+
+    def factor(self) -> Any:
+        if isinstance(self.source, FoldLoss) and self.centre is None:
+            values = self.source.fold.matrix.values
+            if sparse.issparse(values) and values.shape[1] > _WIDEST_TRIANGLE:
+                p = self.source.probability
+                return self.model.rows(self.source.rows(np.arange(len(p))).times(np.sqrt(p)))
+        return self.model.rows(stacked(self.source.spread(), self._exact_mean()))
+
+    def squared_hinge(self, threshold: float) -> Any:
+        model, signed = self.model, self._signed
+        if not self.is_absolute:
+            shift = AffineRows(np.zeros(len(model.scaling.columns)), -threshold)
+            return self._smooth(kernels.SQUARED_HINGE, model.size, shift)
+        if threshold >= 0:
+            return signed.squared_hinge(threshold) + signed.negated().squared_hinge(threshold)
+        w = threshold / model.size  # every row is above it
+        return cp.sum_squares(signed.factor()) - 2 * w * self.mean() + w * w
+
+    def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
+        return self._smooth(kernel, unit, None)
+
+    def _smooth(self, kernel: kernels.Kernel, unit: float, shift: AffineRows | None) -> Any:
+        assert isinstance(self.pieces, Largest)
+        (loss,), p = self.pieces.parts, self.probability
+        loss = loss if shift is None else Moved(loss, 1.0, shift)
+        if self.model.cones_only:
+            rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
+            return kernel.cone(self.model.rows(rows), p)
+        return self.model.screened(SmoothSum(self.model.scaling.in_units_of(unit), loss, p, kernel))

@@ -1,0 +1,180 @@
+"""A task as a small scaled program, which grows towards the whole task where solutions need it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.common.arrays import Floats, Indices
+from psgrun.evaluation import recheck
+from psgrun.functions.derive import scenario_count
+from psgrun.functions.record import Term, UndefinedError
+from psgrun.functions.scenarios import Scenarios
+from psgrun.problem import Constraint
+from psgrun.solve.conic.program import ConicProgram, Linear, ProgramBuilder, Square, summed
+from psgrun.solve.model.call_model import CallModel, Formulation, Screen
+from psgrun.solve.model.compile import add_model
+from psgrun.solve.model.screening import Hinges
+from psgrun.solve.model.smooth_sums import SmoothSum
+from psgrun.solve.scaling.scaled_rows import linear_rows
+from psgrun.solve.task import Task
+
+FAR = 1e6  # a bound further out than this, in scaled units, only costs solvers their accuracy
+ELASTIC_COST = 1e3
+_FARTHEST_START = 100.0
+_LARGEST_WEIGHT = 1e5
+
+
+def most_scenarios(task: Task) -> int:
+    """The number of rows of the tallest matrix that is screened."""
+    counts = (
+        scenario_count(argument)
+        for call in task.calls
+        for argument in call.arguments
+        if isinstance(argument, Scenarios) and (call.function.screened or argument.absolute)
+    )
+    return max(counts, default=0)
+
+
+class Relaxation:
+    def __init__(self, task: Task, formulation: Formulation) -> None:
+        self.task, self.formulation = task, formulation
+        self.steps = formulation.scale.columns
+        self.program = ProgramBuilder()
+        self.screens: list[tuple[Screen, Constraint | None]] = []
+        self.is_exact = True  # whether its optimum bounds the task's
+        self.omits_bounds = False
+        rows = most_scenarios(task)
+        self.is_sample = formulation.most_rows < rows
+        self._rows: dict[str, tuple[Indices, Any]] = {}  # each constraint's, with their units
+        lower, upper = self._near(task.lower / self.steps, task.upper / self.steps)
+        start = np.clip(formulation.guess.x / self.steps, lower, upper)
+        for bound in (lower, upper):
+            start = np.where(np.abs(start - bound) < 1e-9, bound, start)
+        # Solvers work relative to the start, so one that is far out would cost them digits.
+        start[np.abs(start) > _FARTHEST_START] = 0
+        self.program.add_columns(len(lower), lower, upper, task.integer, start=start)
+        # Per variable, -1 or 1 if the guess has it at that bound.
+        self.sides = (
+            None
+            if formulation.guess.roughness == np.inf
+            else 1 * (start == upper) - (start == lower)
+        )
+        # One scenario's share of the objective should stay well above the solvers' tolerances.
+        self.weight = self.fine_weight = min(max(min(rows, formulation.most_rows) / 100, 1.0), 1e3)
+        value, self.unit = self._section(task.objective, None)
+        self.constant = task.variables.constant(task.objective)  # no part of a solver's gap
+        self.program.minimize(value._replace(constant=value.constant - self.constant / self.unit))
+        self.units = {
+            constraint.name: self._constrain(constraint) for constraint in task.constraints
+        }
+        self.sums = [screen for screen, _ in self.screens if isinstance(screen, SmoothSum)]
+
+    def _near(self, lower: Any, upper: Any) -> tuple[Any, Any]:
+        if self.formulation.far_bounds:
+            return lower, upper
+        far_below, far_above = (lower < -FAR) & (lower > -np.inf), (upper > FAR) & (upper < np.inf)
+        if not (np.any(far_below) or np.any(far_above)):
+            return lower, upper
+        self.omits_bounds = True
+        return np.where(far_below, -np.inf, lower), np.where(far_above, np.inf, upper)
+
+    def _section(self, terms: tuple[Term, ...], owner: Constraint | None) -> tuple[Linear, float]:
+        """The sum of the terms, and the unit that it is in."""
+        models = [CallModel(self.task, self.formulation, self.program, term.call) for term in terms]
+        weights = [term.coefficient * model.unit for term, model in zip(terms, models, strict=True)]
+        unit = sum(map(abs, weights)) or 1.0
+        if owner is None:  # and so should its smallest term, beside a large penalty
+            smallest = min(map(abs, weights), default=unit)
+            self.weight = min(self.weight * max(0.01 * unit / smallest, 1), _LARGEST_WEIGHT)
+            unit /= self.weight
+        values = []
+        for model, weight in zip(models, weights, strict=True):
+            assert model.call.function.model is not None
+            expression = model.call.function.model(model.call, model)
+            parts = expression, model.constraints, model.placeholders, weight / unit, owner is None
+            values.append(add_model(self.program, *parts))
+            self.screens += [(screen, owner) for screen in model.screens]
+            self.is_exact &= model.is_exact
+        return summed(values), unit
+
+    def _constrain(self, constraint: Constraint) -> Any:
+        if constraint.is_per_row:
+            columns, entries, lower, upper = linear_rows(self.task, constraint)
+            entries = entries * self.steps[columns]
+            unit = abs(entries).max(axis=1).toarray() if len(columns) else np.zeros(len(lower))
+            unit = np.where(unit > 0, unit, np.minimum(np.abs(lower), np.abs(upper)))
+            unit = np.where((unit > 0) & (unit < np.inf), unit, 1.0)
+            parts = [(columns, entries / unit[:, None])]
+            rows = self.program.add_rows(parts, *self._near(lower / unit, upper / unit))
+            self._rows[constraint.name] = rows, unit
+            return unit
+        value, unit = self._section(constraint.terms, constraint)
+        sides = (bound / unit - value.constant for bound in (constraint.lower, constraint.upper))
+        (lower, upper), value = self._near(*sides), value._replace(constant=0.0)
+        sign = 1.0
+        if constraint in self.formulation.elastic:  # such a constraint has one side
+            if upper == math.inf:
+                value, lower, upper, sign = value.weighted(-np.ones(1)), -upper, -lower, -1.0
+            excess = self.program.add_excess(np.array([ELASTIC_COST * self.weight]))
+            value = summed([value, Linear(excess, -np.ones(1))])
+        row = self.program.add_row(value, float(lower), float(upper))
+        self._rows[constraint.name] = np.array(row), sign * unit
+        return unit
+
+    def form(self, squares: Sequence[Square] = (), rest: Sequence[Linear] = ()) -> ConicProgram:
+        """The program as it stands, with further quadratic and linear terms in its objective."""
+        if not squares:
+            return self.program.form()
+        form, value = self.program.form(squares), summed(rest)
+        form.cost[value.columns] += value.slopes
+        return replace(form, offset=form.offset + value.constant)
+
+    def refine(self, w: Floats, rough: bool = False, tangents: bool = False) -> bool:
+        """Add what the point shows to be missing. Smooth sums take part only with `tangents`."""
+        grew, idle = False, self._idle_constraints(w)
+        for screen, owner in self.screens:
+            if (tangents or not isinstance(screen, SmoothSum)) and owner not in idle:
+                grew |= screen.refine(w, rough)
+        return grew
+
+    def widen(self) -> bool:
+        return sum(screen.widen() for screen, _ in self.screens if isinstance(screen, Hinges)) > 0
+
+    def _idle_constraints(self, w: Floats) -> set[Constraint]:
+        """Those that hold with room to spare, so that their models need no more rows."""
+        owners = {owner for _, owner in self.screens if owner is not None}
+        if not owners or self.formulation.fixing or self.is_sample:
+            return set()
+        at, idle = self.task.at(w[: len(self.steps)] * self.steps), set()
+        for owner in owners:
+            try:
+                room = -recheck.slack(owner, recheck.total(owner.terms, at))
+            except UndefinedError:
+                continue
+            if room > 1e-9 * self.units[owner.name]:
+                idle.add(owner)
+        return idle
+
+    def point(self, w: Floats, snap: float = 1e-12) -> Floats:
+        """The task's variables, with those that are all but on a bound, or 0, put there."""
+        task, w = self.task, w[: len(self.steps)]
+        x, near = w * self.steps, snap * self.steps
+        for target in (0.0, task.lower, task.upper):
+            x = np.where(np.abs(x - target) <= near, target, x)
+        return np.clip(np.where(task.integer, np.round(x), x), task.lower, task.upper) + 0.0
+
+    def objective(self, value: float) -> float:
+        """The program's objective in the task's units."""
+        return value * self.unit + self.constant
+
+    def noise(self, is_sharp: bool) -> float:
+        """The solver's absolute tolerance, which only an objective near 0 needs to allow for."""
+        return self.unit * max(1e-12 * self.weight, 0 if is_sharp else 1e-9 * self.fine_weight)
+
+    def duals(self, row_duals: Floats) -> dict[str, Any]:
+        """The objective's slope in each constraint's active bound."""
+        duals = np.where(np.abs(row_duals) > 1e-11 * self.fine_weight, row_duals, 0)
+        return {name: -duals[rows] * self.unit / unit for name, (rows, unit) in self._rows.items()}

@@ -1,0 +1,248 @@
+"""Sums of hinges and maxima over many scenarios, of which the program holds the few that matter.
+
+Both are relaxations that grow until the solution breaks none of the rows left out, and so exact.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.solve.conic.program import Linear, single, summed
+from psgrun.solve.model.call_scaling import CallScaling
+from psgrun.solve.model.pieces import Pieces
+
+ZERO = -1  # the piece of a hinge that is 0
+
+
+def smallest(values: Floats, count: int) -> Indices:
+    """Where the least finite values are, in rising order of place."""
+    if count < len(values):
+        limit = np.partition(values, count - 1)[count - 1]
+        if limit < np.inf:
+            below, ties = np.flatnonzero(values < limit), np.flatnonzero(values == limit)
+            room = count - len(below)  # spread over the ties, which may be sorted in some way
+            return np.sort(np.append(below, ties[np.arange(room) * len(ties) // room]))
+    return np.flatnonzero(values < np.inf)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A hinge's kink, in the user's units: a number, or a column with its guessed value."""
+
+    guess: float
+    column: int | None = None
+    tail: float = 0.5  # the probability that is expected above it
+
+    def at(self, w: Floats, size: float) -> float:
+        return self.guess if self.column is None else float(w[self.column]) * size
+
+
+class Hinges:
+    """The sum of `p_j max(y_j - threshold, 0)`, or without a threshold, of `p_j y_j`.
+
+    Every row counts with the piece that is largest at the guess, which adds up to one linear
+    term. A row in the band also pays for the excess of its other pieces over that one.
+    """
+
+    def __init__(
+        self, scaling: CallScaling, pieces: Pieces, p: Floats, threshold: Threshold | None
+    ):
+        self.scaling, self.pieces, self.p, self.threshold = scaling, pieces, p, threshold
+        self.cost: float | None = None  # set if it does nothing but add to the objective
+        self.rest: int | None = None  # a column for the left-out rows' excess
+        # Between one row's share and the whole, so that neither the column nor its dual is tiny.
+        self.rest_unit = len(p) ** -0.5
+        self.frozen = False  # whether the excess of new rows must be 0
+        self.index = np.zeros(0, int)  # the band: rows, each with a piece
+        self.piece = np.zeros(0, int)
+        self.excess = np.zeros(0, int)  # and the column for the row's excess
+
+    def bind(self, cost: float | None) -> Linear:
+        scaling, threshold = self.scaling, self.threshold
+        self.base = self.pieces.base(scaling.guess)
+        y, self.anchor = self.pieces.top(self.base)
+        self.kink = 0.0 if threshold is None else threshold.guess
+        self.above = np.ones(len(y), bool) if threshold is None else self._sides(y, threshold)
+        weights = self.p * self.above
+        value = scaling.scaled(self.pieces.total(weights, self.anchor))
+        parts = [value, self._threshold(-weights.sum())]
+        if cost is not None:
+            self.cost = cost
+        else:
+            self.rest = scaling.program.add_column(0.0)
+            parts.append(Linear(np.array([self.rest]), np.array([self.rest_unit])))
+        self._find_rivals(y)
+        share = np.count_nonzero(self.above) / len(y) if threshold else 0.5
+        # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
+        misplaced = math.sqrt((scaling.freedom + 1) * (len(y) * share * (1 - share) + 1))
+        self._widen(int(min(3 * scaling.roughness * misplaced + 2 * scaling.freedom + 20, len(y))))
+        return summed(parts)
+
+    def _sides(self, y: Floats, threshold: Threshold) -> Flags:
+        """Which rows count as above the kink. Those on it are dealt out evenly to fill the tail."""
+        above, ties = y > self.kink, np.flatnonzero(y == self.kink)
+        if len(ties) > 1 and (tied_mass := self.p[ties].sum()):
+            share = min(max((threshold.tail - self.p @ above) / tied_mass, 0), 1)
+            above[ties] = np.diff(np.floor(share * np.arange(len(ties) + 1))) > 0
+        return above
+
+    def _find_rivals(self, y: Floats) -> None:
+        """Note the piece that would take over from each row's own, and how near it is to that."""
+        if self.threshold is None:
+            self.rival = self.pieces.rival(self.base, self.anchor)
+            lead = y - self.pieces.at(self.base, np.arange(len(y)), self.rival)
+            self.margin = np.where(self.rival == self.anchor, np.inf, lead)
+        else:
+            self.margin = np.abs(y - self.kink)
+        self.margin[self.p == 0] = np.inf
+
+    def _rivals(self, index: Indices) -> Indices:
+        if self.threshold is None:
+            return self.rival[index]
+        return np.where(self.above[index], ZERO, self.anchor[index])
+
+    def _widen(self, count: int) -> None:
+        index = smallest(self.margin, count)
+        self._add(index, self._rivals(index))
+
+    def refine(self, w: Floats, rough: bool) -> bool:
+        """Take in the pieces that the point needs. If `rough`, a few may stay out."""
+        base = self.pieces.base(self.scaling.x(w))
+        y, piece = self.pieces.top(base)
+        kink = 0.0 if self.threshold is None else self.threshold.at(w, self.scaling.size)
+        if self.pieces.is_affine:
+            index = np.flatnonzero((y > kink) != self.above)
+            index = index[self.margin[index] < np.inf]
+            gap = np.abs(y[index] - kink)
+        else:
+            held = self._values(
+                base, kink, np.arange(len(y)), np.where(self.above, self.anchor, ZERO)
+            )
+            np.maximum.at(held, self.index, self._values(base, kink, self.index, self.piece))
+            gap = (np.maximum(y - kink, 0) if self.threshold else y) - held
+            index = np.flatnonzero((gap > 0) & (self.p > 0))
+            gap = gap[index]
+        wrong = gap > self.scaling.rounding(w, np.abs(y[:: len(y) // 64 + 1] - kink).mean())
+        index, gap = index[wrong], gap[wrong]
+        if len(index) <= (len(self.index) // 20 if rough else 0):
+            return False
+        piece = np.where((y[index] <= kink) & (self.threshold is not None), ZERO, piece[index])
+        budget = max(len(self.index) // 2, 50)
+        overshot = len(index) > budget
+        if overshot:  # take the rows that cross first on the way from the guess
+            own = np.where(self.above[index], self.anchor[index], ZERO)
+            lead = self._values(self.base, self.kink, index, own)
+            lead -= self._values(self.base, self.kink, index, piece)
+            first = smallest(lead / gap, budget)
+            index, piece = index[first], piece[first]
+        self._add(index, piece)
+        if overshot:
+            self._widen(budget)
+        return True
+
+    def widen(self) -> bool:
+        """Double the band, where there is no point to tell which rows it lacks."""
+        count = len(self.index)
+        self._widen(max(count, 50))
+        return len(self.index) > count
+
+    def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
+        """From now on keep to the face that the duals describe."""
+        self.frozen = self.rest is None or column_duals[self.rest] < -1e-12
+
+    def _values(self, base: Floats, kink: float, index: Indices, piece: Indices) -> Floats:
+        return np.where(piece == ZERO, 0, self.pieces.at(base, index, np.maximum(piece, 0)) - kink)
+
+    def _threshold(self, slope: float) -> Linear:
+        threshold = self.threshold or Threshold(0.0)
+        if threshold.column is None:
+            return Linear(
+                np.zeros(0, int), np.zeros(0), slope * threshold.guess / self.scaling.size
+            )
+        return Linear(np.array([threshold.column]), np.array([slope]))
+
+    def _add(self, index: Indices, piece: Indices) -> None:
+        """Add the rows `piece - own piece <= excess`."""
+        if not len(index):
+            return
+        excess = self._excess_columns(index)
+        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
+        self.excess = np.append(self.excess, excess)
+        new, own = (piece != ZERO) * 1.0, self.above[index] * 1.0
+        self.margin[index[piece == self._rivals(index)]] = np.inf
+        if self.pieces.is_affine:
+            rows = self.pieces.rows(index, piece).times(new - own)
+        else:
+            rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
+            rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
+        value, kink = self.scaling.scaled(rows), self._threshold(1.0)
+        parts = [(value.columns, value.slopes), (kink.columns, np.outer(own - new, kink.slopes))]
+        parts.append((excess[:, None], -np.ones((len(index), 1))))
+        self.scaling.program.add_rows(parts, -np.inf, (new - own) * kink.constant - value.constant)
+
+    def _excess_columns(self, index: Indices) -> Indices:
+        program, columns = self.scaling.program, np.full(len(index), -1)
+        if len(self.index) and not self.pieces.is_affine:  # a row may be there with another piece
+            known = np.full(len(self.p), -1)
+            known[self.index] = self.excess
+            columns = known[index]
+        fresh = columns < 0
+        p = self.p[index[fresh]]
+        if self.cost is not None and not self.frozen:
+            columns[fresh] = program.add_excess(self.cost * p)
+            return columns
+        columns[fresh] = program.add_columns(len(p), 0.0, 0.0 if self.frozen else np.inf)
+        if len(p) and not self.frozen:
+            # The old rest pays for the new rows and a new rest, so no earlier row changes.
+            rest, self.rest = self.rest, program.add_column(0.0)
+            shares = np.append(p / self.rest_unit, [1, -1])
+            paid = Linear(np.append(columns[fresh], [self.rest, rest]), shares)
+            program.add_row(paid, -np.inf, 0.0)
+        return columns
+
+
+class Maximum:
+    """The largest loss over the rows that count."""
+
+    def __init__(self, scaling: CallScaling, pieces: Pieces, counts: Flags) -> None:
+        self.scaling, self.pieces, self.counts = scaling, pieces, counts
+        self.index = np.zeros(0, int)
+        self.piece = np.zeros(0, int)
+
+    def bind(self, _: float | None) -> Linear:
+        y, piece = self.pieces.top(self.pieces.base(self.scaling.guess))
+        self.column = self.scaling.program.add_column(
+            start=y[self.counts].max() / self.scaling.size
+        )
+        count = int(min(self.scaling.roughness * 4 * self.scaling.freedom + 40, len(y)))
+        index = smallest(np.where(self.counts, -y, np.inf), count)
+        self._add(index, piece[index])
+        return single(self.column)
+
+    def refine(self, w: Floats, rough: bool) -> bool:
+        base = self.pieces.base(self.scaling.x(w))
+        y, piece = self.pieces.top(base)
+        # The solver's own rounding may leave the column a little under rows that it holds.
+        held = max(
+            self.pieces.at(base, self.index, self.piece).max(), w[self.column] * self.scaling.size
+        )
+        wrong = self.counts & (y > held + self.scaling.rounding(w, abs(held)))
+        if not wrong.any():
+            return False
+        count = max(len(self.scaling.columns) + 20, len(self.index) // 4)
+        index = smallest(np.where(wrong, -y, np.inf), count)
+        self._add(index, piece[index])
+        return True
+
+    def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
+        """Its rows have no excess columns, so the face needs nothing of it."""
+
+    def _add(self, index: Indices, piece: Indices) -> None:
+        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
+        value = self.scaling.scaled(self.pieces.rows(index, piece))
+        own = np.array([self.column]), -np.ones((len(index), 1))
+        self.scaling.program.add_rows(
+            [(value.columns, value.slopes), own], -np.inf, -value.constant
+        )

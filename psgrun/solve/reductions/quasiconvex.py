@@ -1,0 +1,135 @@
+"""Functions that are convex only in their level sets: probabilities, bPOE, exponential utility.
+
+A bound on one is a bound on a stand-in. As an objective, it is lowered by minimizing the
+stand-in of its present value, until that value stops falling (Dinkelbach's method).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from psgrun.evaluation import recheck
+from psgrun.functions.evaluator import Evaluator
+from psgrun.functions.record import Call, Curvature, Term
+from psgrun.problem import Constraint
+from psgrun.result import Status
+from psgrun.solve.task import Outcome, Task
+
+Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
+_MOST_ROUNDS = 60
+_MOST_SEARCHES = 2  # full ones that end without a proof
+
+
+def _lone(terms: tuple[Term, ...]) -> Term | None:
+    return terms[0] if len(terms) == 1 and terms[0].call.function.level_set else None
+
+
+def _surrogate(call: Call, level: float) -> tuple[Call, float]:
+    assert call.function.level_set is not None
+    return call.function.level_set(call, level)
+
+
+def _slope(call: Call, level: float, at: Evaluator) -> float:
+    """How fast the stand-in's room under its limit grows with the level, at a fixed point."""
+
+    def room(level: float) -> float:
+        surrogate, limit = _surrogate(call, level)
+        return limit - at.value(surrogate)
+
+    step = 1e-7 * abs(level) or 1e-9
+    low = level - step if level else level
+    high = min(level + step, call.function.highest_bound, 1.0)
+    return (room(high) - room(low)) / (high - low)
+
+
+def solve_with_levels(task: Task, solve: Solve, settle_ties: bool = True) -> Outcome:
+    constraints, replaced = [], {}
+    for constraint in task.constraints:
+        term = _lone(constraint.terms)
+        if term is None:
+            constraints.append(constraint)
+            continue
+        bound = constraint.upper if constraint.upper < math.inf else constraint.lower
+        level = float(bound) / term.coefficient
+        call, limit = _surrogate(term.call, level)
+        if limit == -math.inf:
+            return Outcome(Status.INFEASIBLE)
+        if limit < math.inf and level != 1:  # no probability exceeds 1
+            constraints.append(
+                Constraint(constraint.name, (Term(1.0, call),), -math.inf, limit, constraint.span)
+            )
+            replaced[constraint.name] = term, level
+    plain = replace(task, constraints=tuple(constraints))
+    term = _lone(task.objective)
+    outcome = _lower(plain, term, solve, settle_ties) if term else solve(plain, settle_ties)
+    if not (replaced and outcome.status.succeeded and outcome.at):
+        return outcome
+    duals = dict(outcome.duals)
+    for name in replaced.keys() & duals.keys():
+        term, level = replaced[name]
+        duals[name] = (
+            duals[name] and duals[name] * _slope(term.call, level, outcome.at) / term.coefficient
+        )
+    return replace(outcome, duals=duals)
+
+
+def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
+    call = term.call
+    best: Outcome | None = None
+
+    def at_level(level: float, settle: bool, stages: int = task.stages) -> Outcome:
+        objective = (Term(1.0, _surrogate(call, level)[0]),)
+        start = best.x if best and best.status.succeeded else None
+        return solve(replace(task, objective=objective, stages=stages, start=start), settle)
+
+    if call.function.curvature is Curvature.CONCAVE:  # one stand-in serves every level
+        found = at_level(-1.0, settle_ties)
+        return _finished(found, term, found.at.value(call) if found.at else 0.0)
+    level, lowest, searches = 0.5, math.inf, 0
+    quick = any(each.function.discrete for each in task.calls)  # until quick passes gain no more
+    for _ in range(_MOST_ROUNDS):
+        found = at_level(level, False, 0 if quick else task.stages)
+        if found.at is None:
+            return replace(best, status=Status.FEASIBLE, bound=None) if best else found
+        if (value := found.at.value(call)) < lowest:
+            best, lowest = found, value
+        next_level = min(lowest, call.function.highest_bound)
+        settled = abs(next_level - level) <= (1e-3 if quick else 1e-10) * level
+        searches += not quick and found.status is Status.FEASIBLE
+        if lowest == 0 or (settled and not quick) or searches >= _MOST_SEARCHES:
+            break
+        level, quick = next_level, quick and not settled
+    assert best is not None
+    if lowest > call.function.highest_bound:
+        note = f"{call.name} stays above {call.function.highest_bound:g}, where it is not convex"
+        return replace(best, status=Status.FEASIBLE, bound=None, duals={}, notes=(note,))
+    proved = found.status is Status.OPTIMAL and abs(lowest - level) <= 1e-10 * level
+    if lowest == 0 or (lowest == 1 and proved):  # a whole region may be as good
+        surrogate, limit = _surrogate(call, lowest)
+        region = Constraint("", (Term(1.0, surrogate),), -math.inf, limit, call.span)
+        constraints = task.constraints + (region,) * (lowest == 0)
+        flat = solve(replace(task, objective=(), constraints=constraints), settle_ties)
+        if flat.status.succeeded and flat.at and flat.at.value(call) <= lowest + 1e-12:
+            best = flat
+        return replace(
+            best, status=Status.OPTIMAL, bound=term.coefficient * lowest, ray=None, notes=()
+        )
+    if found.status is Status.UNBOUNDED:
+        return found
+    if not proved:
+        return replace(best, status=Status.FEASIBLE, bound=0.0, duals={}, notes=found.notes)
+    if settle_ties and not call.function.discrete:
+        found = at_level(level, True)
+    if not (found.at and found.at.value(call) <= lowest * (1 + recheck.TOLERANCE)):
+        found = replace(best, status=Status.OPTIMAL)
+    return _finished(found, term, level)
+
+
+def _finished(outcome: Outcome, term: Term, level: float) -> Outcome:
+    """The stand-in's outcome in the terms of the user's objective."""
+    if outcome.at is None or not outcome.duals:
+        return replace(outcome, bound=None)
+    slope = _slope(term.call, level, outcome.at) if level else math.inf
+    factor = term.coefficient / slope if slope else 0.0
+    duals = {name: dual * factor for name, dual in outcome.duals.items()}
+    return replace(outcome, bound=None, duals=duals)

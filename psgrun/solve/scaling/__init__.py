@@ -1,0 +1,1 @@
+"""Units in which a task's numbers are of order 1."""

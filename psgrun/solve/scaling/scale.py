@@ -1,0 +1,102 @@
+"""Units in which a task's variables and functions are all of order 1.
+
+They are ratios of the data's own sizes, so other units give the same scaled problem.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.functions.evaluator import unit_of
+from psgrun.functions.record import Call
+from psgrun.solve.scaling.scaled_rows import ScaledRow, scaled_rows_of
+from psgrun.solve.scaling.sizes import expected_sizes
+from psgrun.solve.task import Task
+
+_OFF_SCALE = 1e4
+_HIDDEN = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    sizes: Floats  # how large each variable is expected to be
+    columns: Floats  # x = columns * w, where solvers see w
+    sections: list[ScaledRow]  # the objective first
+    zoom: float = 1.0  # the share of their sizes in which losses and real variables are counted
+
+    def of_call(self, task: Task, call: Call) -> tuple[float, float]:
+        """The call's inner size and the unit of its value."""
+        variables, best = task.variables, (0.0, 0.0)
+        for extent in variables.extents(call):
+            steps = extent.slopes * self.columns[variables.positions(extent.columns)]
+            size = max(self.zoom * variables.inner_size(extent, self.sizes), steps.max(initial=0))
+            best = max(best, (unit_of(extent, size), size))
+        return best[1] or 1.0, best[0] or 1.0
+
+
+def scale_for(task: Task, sizes: Floats | None = None) -> Scale:
+    """A scale for variables of the given sizes, or of those that the data suggest."""
+    sections = scaled_rows_of(task)
+    expected = expected_sizes(task, sections)
+    columns = _steps(sections, expected, expected)
+    if sizes is not None:
+        columns = _steps(sections, sizes, np.maximum(columns, sizes))
+    columns = np.minimum(columns, np.where(task.reach > 0, task.reach, np.inf))
+    columns = np.where(task.integer | (columns == 0), 1.0, columns)
+    return Scale(expected if sizes is None else sizes, columns, sections)
+
+
+def zoomed(task: Task, scale: Scale, closeness: float) -> Scale:
+    """Smaller units for a close fit with large integers, so that a step of 1 shows in it.
+
+    `closeness` is the size of the fit's errors against that of its data.
+    """
+    natural = _steps(scale.sections[:1], scale.sizes, scale.columns)[task.integer]
+    zoom = max(closeness, 1 / max(natural.min(), 1.0), 1e-9)
+    if zoom > 0.03:
+        return scale
+    return replace(scale, columns=np.where(task.integer, 1.0, zoom * scale.columns), zoom=zoom)
+
+
+def rescaled(task: Task, scale: Scale, sizes: Floats) -> Scale | None:
+    """A new scale, if a solution of these sizes shows that this one was far off."""
+    objective, *others = (_ratio(section, sizes, scale) for section in scale.sections)
+    too_large = (
+        max(objective, (scale.zoom * sizes / scale.columns)[~task.integer].max(initial=0))
+        > _OFF_SCALE
+    )
+    too_small = any(0 < ratio < 1 / _OFF_SCALE for ratio in (objective, *others))
+    return scale_for(task, sizes) if too_large or too_small else None
+
+
+def enlarge_small_columns(task: Task, scale: Scale) -> Scale | None:
+    """Longer steps for the variables whose steps are too short to show in the objective.
+
+    A tiny bound such as `x - y <= 1e-12` makes them so, though it need not keep them small.
+    """
+    wanted = np.minimum(_steps(scale.sections[:1], scale.sizes, scale.columns), task.reach)
+    hidden = (scale.zoom * wanted > _HIDDEN * scale.columns) & ~task.integer
+    if not hidden.any():
+        return None
+    sizes, columns = (np.where(hidden, wanted, known) for known in (scale.sizes, scale.columns))
+    return replace(scale, sizes=sizes, columns=columns)
+
+
+def _ratio(section: ScaledRow, sizes: Floats, scale: Scale) -> float:
+    """The section's size at a solution, against the one that it was scaled for."""
+    expected = section.magnitude(scale.sizes) or section.magnitude(scale.columns)
+    return section.magnitude(sizes) / expected if expected else 0.0
+
+
+def _steps(sections: list[ScaledRow], sizes: Floats, otherwise: Floats) -> Floats:
+    """Too large a step shows in the recheck, while too small a one would hide a better point.
+
+    So only the objective and real limits on several variables may shrink it.
+    """
+    firm, loose = np.full((2, len(sizes)), np.inf)
+    for section in sections:
+        is_limit = (section.pins or section.bound > 0) and section.width > 1
+        for where, steps in section.steps(section.magnitude(sizes), sizes):
+            np.minimum.at(firm if section is sections[0] or is_limit else loose, where, steps)
+    return np.where(np.isfinite(firm), firm, np.where(np.isfinite(loose), loose, otherwise))
