@@ -72,6 +72,7 @@ class Settings:
     stages: int = 6
     timelimit: float = math.inf
     selection: SelectionOptions | None = None
+    solver: str = ""  # from `--solver`: cvxpy's name of the one that takes every program
 
 
 @dataclass(frozen=True, eq=False)
