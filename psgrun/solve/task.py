@@ -8,7 +8,6 @@ import numpy as np
 
 from psgrun.common.arrays import Flags, Floats
 from psgrun.evaluation.recheck import (
-    TOLERANCE,
     closeness,
     degree,
     excess,
@@ -20,6 +19,7 @@ from psgrun.functions.evaluator import Evaluator, Variables
 from psgrun.functions.record import Call, Term, UndefinedError
 from psgrun.problem import Constraint
 from psgrun.result import Status
+from psgrun.solve import tolerances as tol
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +94,13 @@ def infeasibility(task: Task, at: Evaluator) -> float:
 
 
 def is_feasible(task: Task, at: Evaluator) -> bool:
-    return infeasibility(task, at) <= TOLERANCE
+    return infeasibility(task, at) <= tol.PROMISE
 
 
 def meets(task: Task, at: Evaluator, bound: float, noise: float = 0.0) -> bool:
     """Whether the objective at the point is as low as a bound on it, but for rounding."""
     value, constant = total(task.objective, at), task.variables.constant(task.objective)
     # A square is far more exact than its parts where it is far smaller.
-    share = 1e-12 * closeness(task.objective, at) ** (degree(task.objective, at) - 1)
-    rounding = (share + 1e-15) * magnitude(task.objective, at) + 1e-15 * abs(constant)
-    return bool(abs(value - bound) <= max(TOLERANCE * abs(value - constant), rounding, noise))
+    share = tol.ROUNDING * closeness(task.objective, at) ** (degree(task.objective, at) - 1)
+    rounding = (share + tol.EPSILON) * magnitude(task.objective, at) + tol.EPSILON * abs(constant)
+    return bool(abs(value - bound) <= max(tol.PROMISE * abs(value - constant), rounding, noise))

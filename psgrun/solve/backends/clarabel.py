@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.cones import Cone, ConeKind
 from psgrun.solve.conic.program import ConicProgram
@@ -86,7 +87,7 @@ def _clarabel_cone(cone: Cone) -> Any:
 
 @dataclass(frozen=True)
 class Clarabel:
-    tolerance: float = 1e-11
+    tolerance: float = tol.TIGHT
     refines: bool = True  # its linear solves, which costs a third of the time
     cautious: bool = False  # shorter steps and its own scaling, for when the usual way fails
 
@@ -96,7 +97,7 @@ class Clarabel:
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = self.tolerance
         settings.iterative_refinement_enable = self.refines
         settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = (
-            1e-6
+            tol.ALMOST
         )
         settings.equilibrate_enable = self.cautious
         settings.max_step_fraction = 0.9 if self.cautious else 0.99
@@ -131,8 +132,8 @@ class Scs:
         }
         seconds = min(max(limits.seconds, 1e-3), 1e9)
         options = {
-            "eps_abs": 1e-9,
-            "eps_rel": 1e-9,
+            "eps_abs": tol.SOLVER,
+            "eps_rel": tol.SOLVER,
             "max_iters": min(_SCS_WORK // (data.matrix.nnz + 1) + 1, 20_000),
             "time_limit_secs": seconds,
         }

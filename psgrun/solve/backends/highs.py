@@ -6,6 +6,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
 
@@ -24,9 +25,9 @@ _STOPS = {
 _OPTIONS = {
     "output_flag": False,
     "parallel": "off",
-    "primal_feasibility_tolerance": 1e-9,
-    "dual_feasibility_tolerance": 1e-9,
-    "small_matrix_value": 1e-12,
+    "primal_feasibility_tolerance": tol.SOLVER,
+    "dual_feasibility_tolerance": tol.SOLVER,
+    "small_matrix_value": tol.ROUNDING,
 }
 NO_ENTRIES = 0, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
 
@@ -81,7 +82,9 @@ class Simplex:
 
 class BranchAndCut:
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
-        highs = new_highs(mip_rel_gap=1e-9, mip_abs_gap=1e-10, mip_feasibility_tolerance=1e-9)
+        highs = new_highs(
+            mip_rel_gap=tol.SOLVER, mip_abs_gap=tol.CONVERGED, mip_feasibility_tolerance=tol.SOLVER
+        )
         _extend(highs, form)
         highs.changeObjectiveOffset(form.offset)
         integer = np.flatnonzero(form.integer)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.highs import NAME, NO_ENTRIES, new_highs, run
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
@@ -24,7 +25,7 @@ def _zoom(form: ConicProgram) -> float:
     """
     room = np.abs(form.row_upper - form.matrix @ form.start)[:: len(form.row_upper) // 32 + 1]
     typical = np.sort(room)[len(room) // 2] if len(room) else 1.0
-    return 1.0 if not 0 < typical < 1e-5 else min(1e-3 / typical, 1e6)
+    return 1.0 if not 0 < typical < tol.ROUGH else min(tol.NOTICEABLE / typical, tol.FAR)
 
 
 class SimplexOnDual:

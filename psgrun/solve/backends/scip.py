@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
 
@@ -22,8 +23,6 @@ _STOPS = {
     "timelimit": Stop.LIMIT,
     "totalnodelimit": Stop.LIMIT,
 }
-# SCIP's tolerance on a nonlinear row is absolute, so such rows are enlarged to tighten it.
-_ENLARGED = 100.0
 
 
 def is_installed() -> bool:
@@ -48,11 +47,11 @@ class Scip:
             {
                 "limits/time": min(limits.seconds, 1e20),
                 "limits/totalnodes": -1 if limits.nodes is None else limits.nodes,
-                "limits/gap": 1e-8,
-                "limits/absgap": 1e-9,
-                "numerics/feastol": 1e-7,
+                "limits/gap": tol.INTERIOR,
+                "limits/absgap": tol.SOLVER,
+                "numerics/feastol": tol.PROMISE,
                 # Tight from the start: when SCIP tightens it further, its LP solver prints.
-                "numerics/lpfeastolfactor": 0.1 / _ENLARGED,
+                "numerics/lpfeastolfactor": 0.1 / tol.LARGE,
                 "constraints/nonlinear/tightenlpfeastol": False,
                 "misc/catchctrlc": False,
             }
@@ -85,13 +84,14 @@ def _build(scip: Any, model: Any, form: ConicProgram) -> list[Any]:
             entries = zip(matrix.data[span].tolist(), matrix.indices[span].tolist(), strict=True)
             total = scip.quicksum(entry * columns[place] for entry, place in entries)
             model.addCons(scip.ExprCons(total, _finite(lower), _finite(upper)))
+    # SCIP's tolerance on a nonlinear row is absolute, so such rows are enlarged to tighten it.
     if form.hessian is not None:
         square = form.hessian.tocoo()
         terms = zip(square.data.tolist(), square.row, square.col, strict=True)
-        total = scip.quicksum(_ENLARGED * h / 2 * columns[i] * columns[j] for h, i, j in terms)
-        model.addCons(total <= model.addVar(lb=0, obj=1 / _ENLARGED))
+        total = scip.quicksum(tol.LARGE * h / 2 * columns[i] * columns[j] for h, i, j in terms)
+        model.addCons(total <= model.addVar(lb=0, obj=1 / tol.LARGE))
     for cone in form.cones:
         head, *rest = (columns[place] for place in cone.columns)
         model.chgVarLb(head, 0)
-        model.addCons(_ENLARGED * (scip.quicksum(s * s for s in rest) - head * head) <= 0)
+        model.addCons(tol.LARGE * (scip.quicksum(s * s for s in rest) - head * head) <= 0)
     return columns

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from psgrun.common.arrays import Flags
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.highs_dual import SimplexOnDual
 from psgrun.solve.conic.answer import Answer, Limits, Solver, Stop
 from psgrun.solve.conic.program import ConicProgram
@@ -39,7 +40,7 @@ class Sifting:
             duals[sides == 0] = answer.column_duals
             # Those whose duals nearly ask come along, which saves further rounds.
             pull = np.where(self.sides != 0, -self.sides * duals[: len(self.sides)], -np.inf)
-            wanted = int((pull > 1e-7 * np.abs(duals).max()).sum())
+            wanted = int((pull > tol.PROMISE * np.abs(duals).max()).sum())
             if not wanted:
                 return replace(answer, w=w, column_duals=duals)
             self.sides[np.argsort(-pull)[: min(wanted, len(pull) // 8) + len(pull) // 20]] = 0

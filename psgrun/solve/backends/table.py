@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends import scip
 from psgrun.solve.backends.clarabel import Clarabel, Scs
 from psgrun.solve.backends.highs import BranchAndCut, Simplex
@@ -16,9 +17,9 @@ _FEWEST_SIFTED_ENTRIES = 10_000
 
 def continuous_solvers(form: ConicProgram, sides: Any = None) -> list[Callable[[], Solver]]:
     """The suitable solvers, best first. `sides` tells which columns may stay at which bound."""
-    conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(1e-9, cautious=True), Scs]
+    conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(tol.SOLVER, cautious=True), Scs]
     if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
-        quick = Clarabel(1e-10, refines=False)
+        quick = Clarabel(tol.CONVERGED, refines=False)
         conic[:1] = [lambda: Sifting(quick, sides), lambda: Sifting(Clarabel(), sides)]
     if not form.is_linear:
         return conic

@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Answer
 from psgrun.solve.conic.program import ConicProgram
 
@@ -20,7 +21,7 @@ _LARGEST_DENSE = 200
 def least_dual(answer: Answer) -> float:
     """A smaller dual is rounding, and counts as 0."""
     largest = max(np.abs(duals).max(initial=0) for duals in (answer.row_duals, answer.column_duals))
-    return max(1e-10, 1e-13 * float(largest))
+    return max(tol.CONVERGED, tol.NOISE * float(largest))
 
 
 @dataclass(eq=False)
@@ -41,7 +42,9 @@ class Active:
         for number, cone in enumerate(form.cones):
             cone_dual = np.linalg.norm(answer.column_duals[cone.columns])
             pressed[number] = cone_dual > max(cone.depth(w), least)
-            corner[number] = np.abs(w[cone.columns]).max() < 1e-8 or cone.boundary(w) is None
+            corner[number] = (
+                np.abs(w[cone.columns]).max() < tol.INTERIOR or cone.boundary(w) is None
+            )
         return cls(rows, columns, pressed & ~corner, pressed & corner)
 
     def fixed(self, form: ConicProgram) -> Flags:

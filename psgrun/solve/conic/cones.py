@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
+from psgrun.solve import tolerances as tol
 
 
 class ConeKind(IntEnum):
@@ -44,7 +45,7 @@ class Cone:
             return Boundary(length - s[0], np.append(-1, direction), hessian)
         pair = slice(1, 3) if self.kind is ConeKind.EXPONENTIAL else slice(0, 2)
         first, second = s[pair]
-        if min(first, second) <= 1e-12 * np.abs(s).max():
+        if min(first, second) <= tol.ROUNDING * np.abs(s).max():
             return None
         bend = np.outer([1 / first, -1 / second], [1 / first, -1 / second])
         if self.kind is ConeKind.EXPONENTIAL:

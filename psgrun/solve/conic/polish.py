@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver
 from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.conic.cones import ConeKind
@@ -16,7 +17,6 @@ from psgrun.solve.conic.program import ConicProgram
 
 _MOST_ROUNDS = 30
 _MOST_CONES = 2000
-_ROUNDING = 1e-12
 
 
 def polished(form: ConicProgram, answer: Answer) -> Answer:
@@ -45,10 +45,10 @@ class _ActiveSet:
                 dual = given.column_duals[cone.columns]
                 self.cone_duals[number] = np.linalg.norm(dual) / np.linalg.norm(boundary.gradient)
             elif self.active.at_corner[number]:
-                near_zero = np.abs(self.w[cone.columns]) < 1e-8
+                near_zero = np.abs(self.w[cone.columns]) < tol.INTERIOR
                 self.w[cone.columns[near_zero]] = 0
         self.size = max(
-            np.abs(form.gradient(self.w)).max(), np.abs(self.duals).max(initial=0), 1e-9
+            np.abs(form.gradient(self.w)).max(), np.abs(self.duals).max(initial=0), tol.SOLVER
         )
 
     def linearize(self) -> bool:
@@ -84,14 +84,14 @@ class _ActiveSet:
 
     def is_stationary(self) -> bool:
         reach = max(np.abs(self.w).max(), 1.0)
-        balanced = np.abs(self.dual_residual[self.free]).max(initial=0) <= _ROUNDING * self.size
-        return bool(balanced and np.abs(self.misses).max(initial=0) <= _ROUNDING * reach / 10)
+        balanced = np.abs(self.dual_residual[self.free]).max(initial=0) <= tol.ROUNDING * self.size
+        return bool(balanced and np.abs(self.misses).max(initial=0) <= tol.ROUNDING * reach / 10)
 
     def step(self) -> bool:
         """A Newton step, as far as the first constraint in its way, which then holds."""
         form, active = self.form, self.active
         squares = [(rows, columns, values / self.size) for rows, columns, values in self.squares]
-        solve = kkt_solver(squares, self.equations, len(self.misses), self.free, 1e-12)
+        solve = kkt_solver(squares, self.equations, len(self.misses), self.free, tol.ROUNDING)
         if solve is None:
             return False
         move, change = solve(-self.dual_residual / self.size, self.misses)
@@ -101,7 +101,7 @@ class _ActiveSet:
         values, rates = np.append(self.values, self.w), np.append(form.matrix @ move, move)
         ends = values + rates
         blocks = np.append(active.rows == 0, self.free) & (
-            (ends > upper + _ROUNDING) | (ends < lower - _ROUNDING)
+            (ends > upper + tol.ROUNDING) | (ends < lower - tol.ROUNDING)
         )
         shares = np.where(
             blocks, np.clip((np.where(ends > upper, upper, lower) - values) / rates, 0, 1), 1
@@ -124,7 +124,7 @@ class _ActiveSet:
             -self.cone_duals * active.on_boundary,
         ]
         kind = int(np.argmax([pull.max(initial=0) for pull in pulls]))
-        if pulls[kind].max(initial=0) <= 100 * _ROUNDING * self.size:
+        if pulls[kind].max(initial=0) <= 100 * tol.ROUNDING * self.size:
             return False
         (active.rows, active.columns, active.on_boundary)[kind][pulls[kind].argmax()] = 0
         return True
@@ -132,21 +132,24 @@ class _ActiveSet:
     def answer(self) -> Answer | None:
         form, duals = self.form, self.cone_gradient - self.dual_residual
         outside = np.maximum(form.row_lower - self.values, self.values - form.row_upper)
-        if outside.max(initial=0) > 1e-10 * max(np.abs(self.w).max(), 1):
+        if outside.max(initial=0) > tol.CONVERGED * max(np.abs(self.w).max(), 1):
             return None
         bound, is_certain = form.value(self.w), True
         for cone, at_corner in zip(form.cones, self.active.at_corner, strict=True):
             dual = -duals[cone.columns]
             if at_corner and cone.kind is ConeKind.SECOND_ORDER:
-                if np.linalg.norm(dual[1:]) > dual[0] + 1e-9 * self.size:
+                if np.linalg.norm(dual[1:]) > dual[0] + tol.SOLVER * self.size:
                     return None
             elif at_corner:  # there is no test of its duals, so the solver's own bound must do
                 if self.given.stop is not Stop.SOLVED:
                     return None
                 bound, is_certain = min(bound, self.given.bound), False
-            elif cone.depth(self.w) < -1e-10:
+            elif cone.depth(self.w) < -tol.CONVERGED:
                 return None
-        if not is_certain and form.value(self.w) > form.value(self.given.w) + 1e-10 * self.size:
+        if (
+            not is_certain
+            and form.value(self.w) > form.value(self.given.w) + tol.CONVERGED * self.size
+        ):
             return None
         duals = _without_noise(duals, self.size)
         row_duals = _without_noise(self.duals, self.size)
@@ -162,4 +165,4 @@ class _ActiveSet:
 
 
 def _without_noise(duals: Floats, size: float) -> Floats:
-    return np.where(np.abs(duals) > 10 * _ROUNDING * size, duals, 0)
+    return np.where(np.abs(duals) > 10 * tol.ROUNDING * size, duals, 0)

@@ -7,6 +7,7 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
 from psgrun.result import Status
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex import least_norm
 from psgrun.solve.convex.row_generation import Run, generate_rows
@@ -29,7 +30,10 @@ def certify(relaxation: Relaxation, run: Run) -> Outcome:
             return nothing
         far = task.at(relaxation.point(answer.w))
         return replace(nothing, status=Status.UNBOUNDED, at=far, ray=run.ray)
-    points = (task.at(relaxation.point(answer.w, snap)) for snap in (1e-12, 1e-9, 1e-7))
+    points = (
+        task.at(relaxation.point(answer.w, snap))
+        for snap in (tol.ROUNDING, tol.SOLVER, tol.PROMISE)
+    )
     at = next((at for at in points if is_feasible(task, at)), None)
     if at is None:
         return nothing
@@ -50,7 +54,7 @@ def certify(relaxation: Relaxation, run: Run) -> Outcome:
 
 
 def _is_open(task: Task, direction: Floats) -> bool:
-    moves = np.abs(direction) > 1e-3 * np.abs(direction).max()
+    moves = np.abs(direction) > tol.NOTICEABLE * np.abs(direction).max()
     return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
 
 
@@ -73,11 +77,11 @@ def settled(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple[Run, Ou
 def steepest_ray(relaxation: Relaxation, run: Run) -> Floats | None:
     """With a small charge on the norm, only the variables that help go far."""
     columns, squares = np.arange(len(relaxation.steps)), relaxation.program.squares
-    for charge in (1e-5, 1e-10):
+    for charge in (tol.ROUGH, tol.CONVERGED):
         squares.append((columns, columns, np.full(len(columns), charge * relaxation.weight)))
         found = generate_rows(relaxation, rough=True, restrict=lambda form: form)
         squares.pop()
-        if found.stop is Stop.SOLVED and np.abs(found.answer.w[columns]).max() > 100:
+        if found.stop is Stop.SOLVED and np.abs(found.answer.w[columns]).max() > tol.LARGE:
             return found.answer.w[columns]
     return run.ray
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from psgrun.common.arrays import Flags, Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.session import Session
 from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver, least_dual
 from psgrun.solve.conic.answer import Stop
@@ -17,7 +18,6 @@ from psgrun.solve.conic.program import ConicProgram
 from psgrun.solve.convex.row_generation import Run, boxed
 from psgrun.solve.model.relaxation import Relaxation
 
-_APART = 1e-7  # points closer than this, in scaled units, are the same
 _MOST_ROUNDS = 500
 _LARGEST_QUICK_PROOF = 2000
 
@@ -35,9 +35,9 @@ def least_norm(relaxation: Relaxation, run: Run) -> Floats | None:
         return None
     w = answer.w
     ends = (_farthest(relaxation, w, sign * direction) for sign in (1, -1))
-    if all(end is None or np.abs(end[:count] - w[:count]).max() <= _APART for end in ends):
+    if all(end is None or np.abs(end[:count] - w[:count]).max() <= tol.PROMISE for end in ends):
         return None
-    return _nearest_zero(relaxation, w, np.abs(direction) > 1e-9)
+    return _nearest_zero(relaxation, w, np.abs(direction) > tol.SOLVER)
 
 
 def _has_no_free_edge(form: ConicProgram, run: Run, active: Active) -> bool:
@@ -98,7 +98,7 @@ def _open_direction(face: ConicProgram, count: int) -> Floats | None:
         return None
     everything = np.arange(len(free))
     identity = everything, everything, np.ones(len(free))
-    project = kkt_solver([identity], (rows, columns, values), equations, free, 1e-14)
+    project = kkt_solver([identity], (rows, columns, values), equations, free, 10 * tol.EPSILON)
     # A fixed direction in general position: its shadow on the face is 0 only if that is a point.
     direction = np.where(everything < count, np.cos(everything * everything + 1.0) + 0.1, 0)
     for _ in range(4 if project else 0):
@@ -106,7 +106,7 @@ def _open_direction(face: ConicProgram, count: int) -> Floats | None:
         direction = project(direction, np.zeros(equations))[0]
     direction = np.nan_to_num(direction[:count], nan=1.0)
     size = np.abs(direction).max()
-    return direction / size if size > 1e-9 else None
+    return direction / size if size > tol.SOLVER else None
 
 
 def _pins(free: Flags, count: int, entries: Entries, equations: int) -> bool:
@@ -118,7 +118,7 @@ def _pins(free: Flags, count: int, entries: Entries, equations: int) -> bool:
         return False
     dense = np.zeros((alone.sum(), width))
     dense[(np.cumsum(alone) - 1)[rows[kept]], (np.cumsum(free) - 1)[columns[kept]]] = values[kept]
-    return bool(np.linalg.eigvalsh(dense.T @ dense)[0] > 1e-11)
+    return bool(np.linalg.eigvalsh(dense.T @ dense)[0] > tol.TIGHT)
 
 
 def _farthest(relaxation: Relaxation, w: Floats, direction: Floats) -> Floats | None:
@@ -127,7 +127,7 @@ def _farthest(relaxation: Relaxation, w: Floats, direction: Floats) -> Floats | 
 
     def probe(face: ConicProgram) -> ConicProgram:
         face.cost[: len(direction)] = -direction
-        return boxed(face, w[:count], 1e-3)
+        return boxed(face, w[:count], tol.NOTICEABLE)
 
     return _solve_on_face(relaxation, probe)
 
@@ -138,15 +138,15 @@ def _nearest_zero(relaxation: Relaxation, w: Floats, movable: Flags) -> Floats:
     while movable.any():
         weights = np.where(movable, steps / steps[movable].max(), 0)
         columns = np.flatnonzero(movable)
-        reach = max(np.abs(weights * w[: len(movable)]).max(), 1e-6)
+        reach = max(np.abs(weights * w[: len(movable)]).max(), tol.ALMOST)
         relaxation.program.squares[:] = [(columns, columns, weights[columns] ** 2 / min(reach, 1))]
         found = _solve_on_face(relaxation, lambda face: face)
         if found is None:
             break
-        w, settled = found, np.flatnonzero(weights > 1e-3)
+        w, settled = found, np.flatnonzero(weights > tol.NOTICEABLE)
         own = settled[:, None], np.ones((len(settled), 1))
         relaxation.program.add_rows([own], w[settled], w[settled])
-        movable = movable & (weights <= 1e-3)
+        movable = movable & (weights <= tol.NOTICEABLE)
     return w
 
 

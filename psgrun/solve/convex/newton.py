@@ -6,13 +6,12 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.kernels import Taylor
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, Square
 from psgrun.solve.model.smooth_sums import SmoothSum
 
 _MOST_STEPS = 150
 _MOST_IDLE_STEPS = 3
-_LARGEST_MULTIPLIER = 1e6  # beyond it, a constraint most likely cannot hold
-_SHORTEST_SHARE = 1e-12
 
 
 class NoConvergenceError(ArithmeticError):
@@ -76,19 +75,16 @@ class Newton:
         """Move the centres towards the solution. False once they are there."""
         moves = [_Move(part, w, row_duals) for part in self.sums]
         self.steps += 1
-        if (
-            self.steps > _MOST_STEPS
-            or max(m.dual for m in moves) > _LARGEST_MULTIPLIER * self.weight
-        ):
+        if self.steps > _MOST_STEPS or max(m.dual for m in moves) > tol.FAR * self.weight:
             raise NoConvergenceError
         bend = sum(float(m.weight * m.step @ m.part.hessian() @ m.step) for m in moves)
-        noise = 1e-13 * sum(m.weight * (1 + abs(m.part.expansion.value)) for m in moves)
+        noise = tol.NOISE * sum(m.weight * (1 + abs(m.part.expansion.value)) for m in moves)
         stride = max(np.abs(move.end - move.part.z).max() for move in moves)
         if self._is_last(moves, bend / self.weight, stride, rough):
             return False
         trial = _Probe.of(moves, 1.0)
         decrement = (bend + abs(trial.rise) * (not abs(trial.rise) < noise)) / self.weight
-        stalled, self.decrement = self.decrement / 2 < decrement < 1e-11, decrement
+        stalled, self.decrement = self.decrement / 2 < decrement < tol.TIGHT, decrement
         above = (
             new.value - w[m.part.column] for m, new in zip(moves, trial.expansions, strict=True)
         )
@@ -97,15 +93,17 @@ class Newton:
         same_way = np.sum(before * self.way) > 0.9 * np.linalg.norm(before) * np.linalg.norm(
             self.way
         )
-        is_idle = same_way and stride > 0.5 and bend > 0 and 1e-16 < decrement < 1e-8
+        is_idle = (
+            same_way and stride > 0.5 and bend > 0 and tol.DECREMENT < decrement < tol.INTERIOR
+        )
         self.idle_steps = (self.idle_steps + 1) * is_idle
         if self.idle_steps >= _MOST_IDLE_STEPS:
             self.drift = [Linear(move.part.scaling.columns, move.step) for move in moves]
             return False
-        arrived = (decrement < (1e-5 if rough else 1e-16) or stalled) and (
+        arrived = (decrement < (tol.ROUGH if rough else tol.DECREMENT) or stalled) and (
             rough or not self.idle_steps
         )
-        if arrived and max(above) <= (1e-5 if rough else 1e-10):
+        if arrived and max(above) <= (tol.ROUGH if rough else tol.CONVERGED):
             if not sum(move.part.sharpen(move.end) for move in moves):
                 for move in moves:
                     move.part.z = move.end
@@ -118,7 +116,7 @@ class Newton:
             part.move(part.centre + trial.share * move.step, move.losses(trial.share), new)
             part.multiplier = part.cost or max(move.dual, part.multiplier / 10)
             # Old tangents steer a constraint while far off. Close by they only blur the duals.
-            if not self.keep_tangents and (part.cost or decrement < 1e-4):
+            if not self.keep_tangents and (part.cost or decrement < 10 * tol.ROUGH):
                 part.forget_old_tangents()
         return True
 
@@ -127,16 +125,18 @@ class Newton:
         if not all(move.part.cost and move.part.kernel.is_gentle for move in moves):
             return False
         if rough:
-            return stride < 0.5 and decrement < 1e-3
+            return stride < 0.5 and decrement < tol.NOTICEABLE
         # Decrements fall at least geometrically, which tells how large the next one would be.
-        return stride < 1e-5 and decrement * decrement < 1e-17 * min(self.decrement, 1e-9)
+        return stride < tol.ROUGH and decrement * decrement < tol.DECREMENT / 10 * min(
+            self.decrement, tol.SOLVER
+        )
 
 
 def _shortened(moves: list[_Move], whole: _Probe, bend: float, noise: float) -> _Probe:
     """The solve promises a gain of `bend`, and the rise must leave some of it (Armijo's rule)."""
     trial = whole
     while not trial.rise <= 0.9 * trial.share * bend + noise * trial.share**0.5:
-        if trial.share < _SHORTEST_SHARE:
+        if trial.share < tol.ROUNDING:
             return whole  # the centre is a corner, from which any move is news
         shorter = _Probe.of(moves, trial.share / 2)
         if shorter.rise == 0 and np.isfinite(trial.rise):

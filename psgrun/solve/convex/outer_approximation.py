@@ -10,12 +10,13 @@ from functools import partial
 import numpy as np
 
 from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends import scip
 from psgrun.solve.backends.table import integer_solvers
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.cones import ConeKind
 from psgrun.solve.conic.program import ConicProgram, Linear
-from psgrun.solve.convex.row_generation import RADII, Run, boxed, generate_rows
+from psgrun.solve.convex.row_generation import Run, boxed, generate_rows
 from psgrun.solve.model.relaxation import Relaxation
 
 _MOST_ROUNDS = 200
@@ -37,7 +38,7 @@ def outer_approximation(
     best, stop = Answer(Stop.FAILED, ""), Stop.FAILED
     bound = loose.answer.bound if loose.stop is Stop.SOLVED else -np.inf
     origin = np.zeros(0) if loose.answer.w is None else loose.answer.w[: len(relaxation.steps)]
-    origin = np.where(np.abs(origin) > 100, np.round(origin), 0)
+    origin = np.where(np.abs(origin) > tol.LARGE, np.round(origin), 0)
     for _ in range(_MOST_ROUNDS):
         form = relaxation.form()
         form = replace(form, cones=tuple(c for c in form.cones if c.kind is ConeKind.SECOND_ORDER))
@@ -58,7 +59,7 @@ def outer_approximation(
             best = replace(fixed.answer, solver=found.solver)
         elif fixed.stop is Stop.LIMIT and best.w is None:
             best = replace(found, bound=np.inf)
-        closed = best.bound - bound <= 1e-9 * max(relaxation.fine_weight, abs(bound))
+        closed = best.bound - bound <= tol.SOLVER * max(relaxation.fine_weight, abs(bound))
         if (best.w is not None and closed) or stop is Stop.LIMIT:
             break
         _add_cone_tangents(relaxation, fixed.answer)
@@ -86,7 +87,7 @@ def _search(form: ConicProgram, limits: Limits, skipped: int, origin: Floats) ->
 def _grow_in_box(relaxation: Relaxation, form: ConicProgram) -> bool:
     centre = relaxation.formulation.guess.x / relaxation.steps
     found = _search(
-        boxed(form, centre, RADII[1]), Limits(relaxation.task.seconds_left()), 0, np.zeros(0)
+        boxed(form, centre, tol.RADII[1]), Limits(relaxation.task.seconds_left()), 0, np.zeros(0)
     )
     return found.w is not None and relaxation.refine(found.w, tangents=True)
 
@@ -101,7 +102,7 @@ def _add_cone_tangents(relaxation: Relaxation, answer: Answer) -> None:
     """No integer solver takes exponential or power cones, but each dual of one is a valid row."""
     for cone in relaxation.program.cones if answer.column_duals is not None else ():
         dual = answer.column_duals[cone.columns]
-        if cone.kind is not ConeKind.SECOND_ORDER and np.abs(dual).max() > 1e-10:
+        if cone.kind is not ConeKind.SECOND_ORDER and np.abs(dual).max() > tol.CONVERGED:
             relaxation.program.add_row(
                 Linear(cone.columns, dual / np.abs(dual).max()), -np.inf, 0.0
             )

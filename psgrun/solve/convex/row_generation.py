@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.session import Session
 from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.conic.program import ConicProgram, summed
 from psgrun.solve.convex.newton import Newton, NoConvergenceError
 from psgrun.solve.model.relaxation import Relaxation
 
-# An unbounded relaxation is solved within a box instead. If the whole task still improves up to
-# the last of these radii, in scaled units, it is unbounded.
-RADII = (1e1, 1e4, 1e8)
 _MOST_ROUNDS = 20_000
 
 
@@ -40,7 +38,7 @@ def boxed(form: ConicProgram, centre: Floats, radius: float) -> ConicProgram:
 
 def _solve_in_box(session: Session, form: ConicProgram, centre: Floats, radius: float) -> Answer:
     """The solver sees the box as one of modest size, since its tolerances are absolute."""
-    form, zoom = boxed(form, centre, radius), max(radius / 100, 1.0)
+    form, zoom = boxed(form, centre, radius), max(radius / tol.LARGE, 1.0)
     bounds = {
         name: getattr(form, name) / zoom
         for name in ("lower", "upper", "start", "row_lower", "row_upper")
@@ -66,7 +64,7 @@ def generate_rows(
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)
     centre = relaxation.formulation.guess.x / relaxation.steps
-    radii, last = list(RADII), Answer(Stop.FAILED, "")
+    radii, last = list(tol.RADII), Answer(Stop.FAILED, "")
     for _ in range(_MOST_ROUNDS):
         form = relaxation.form(*newton.curvature()) if newton else relaxation.form()
         form = restrict(form) if restrict else form
@@ -78,7 +76,7 @@ def generate_rows(
             if answer.stop is not Stop.INFEASIBLE:
                 break
             del radii[0]
-        if in_box and answer.stop is Stop.SOLVED and radii[0] == RADII[0]:
+        if in_box and answer.stop is Stop.SOLVED and radii[0] == tol.RADII[0]:
             in_box = np.abs(answer.w[: len(centre)] - centre).max() > 0.99 * radii[0]
         if answer.stop is Stop.UNBOUNDED and relaxation.widen():  # a threshold, in spite of the box
             continue
@@ -91,7 +89,7 @@ def generate_rows(
             if relaxation.refine(answer.w, rough):
                 continue
             if newton and newton.step(answer.w, answer.row_duals, rough):
-                if np.abs(answer.w[: len(centre)]).max() < RADII[-1]:
+                if np.abs(answer.w[: len(centre)]).max() < tol.RADII[-1]:
                     continue
                 return Run(Stop.UNBOUNDED, answer, form, answer.w[: len(centre)] - centre)
         except NoConvergenceError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from psgrun.evaluation import recheck
 from psgrun.result import Status
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.certify import better, certify, settled, steepest_ray
 from psgrun.solve.convex.outer_approximation import outer_approximation
@@ -14,7 +15,7 @@ from psgrun.solve.convex.row_generation import Run, generate_rows
 from psgrun.solve.convex.warm_start import warm_start
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import ELASTIC_COST, Relaxation
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.scaling.scale import enlarge_small_columns, rescaled, scale_for, zoomed
 from psgrun.solve.task import Outcome, Task, meets
 
@@ -27,7 +28,6 @@ _ATTEMPTS: list[tuple[dict[str, Any], int]] = [
     ({}, 3),
 ]
 _MOST_PASSES = 5
-_RUN_AWAY = 1e40
 
 
 def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
@@ -94,11 +94,11 @@ class _Attempts:
             adjusted = _adjusted(relaxation, run, outcome)
             if self.settle_ties and outcome.status is Status.OPTIMAL:
                 # Among many optima a solver may pick a far one, which says nothing of the scale.
-                is_far = np.abs(run.answer.w).max() > 100
+                is_far = np.abs(run.answer.w).max() > tol.LARGE
                 if adjusted is None or is_far or not passes_left:
                     run, outcome = settled(relaxation, run, outcome)
                     adjusted = _adjusted(relaxation, run, outcome) if outcome.tied else adjusted
-            if outcome.at and np.abs(outcome.x / self.first_steps).max() > _RUN_AWAY:
+            if outcome.at and np.abs(outcome.x / self.first_steps).max() > tol.RUN_AWAY:
                 # A logarithm flattens, so each pass stops further out, and none finds a ray.
                 return Outcome(Status.UNBOUNDED, outcome.at, ray=outcome.x / self.first_steps)
             if adjusted is None or not passes_left:
@@ -124,7 +124,7 @@ def _adjusted(relaxation: Relaxation, run: Run, outcome: Outcome) -> Formulation
     if run.stop is not Stop.SOLVED or run.ray is not None or run.answer.w is None:
         return None
     w = run.answer.w[: len(task.lower)]
-    x = relaxation.point(w, snap=1e-13 * np.abs(w).max() if run.answer.is_vertex else 1e-11)
+    x = relaxation.point(w, snap=tol.NOISE * np.abs(w).max() if run.answer.is_vertex else tol.TIGHT)
     guess = WarmStart(x, 1.0 if formulation.guess.roughness < np.inf else 100.0)
     if scale := rescaled(task, formulation.scale, np.abs(x)):
         return replace(formulation, scale=scale, guess=guess, far_bounds=False)
@@ -140,5 +140,5 @@ def _cannot_hold(task: Task, formulation: Formulation) -> bool:
     loose = replace(task, objective=(), integer=np.zeros_like(task.integer))
     relaxation = Relaxation(loose, replace(formulation, elastic=elastic))
     found = generate_rows(relaxation)
-    excess = found.answer.bound / (ELASTIC_COST * relaxation.weight)
-    return found.stop is Stop.INFEASIBLE or (found.stop is Stop.SOLVED and excess > 1e-8)
+    excess = found.answer.bound / (tol.ELASTIC_COST * relaxation.weight)
+    return found.stop is Stop.INFEASIBLE or (found.stop is Stop.SOLVED and excess > tol.INTERIOR)

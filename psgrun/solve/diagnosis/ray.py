@@ -4,13 +4,14 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.common.wording import joined
+from psgrun.solve import tolerances as tol
 from psgrun.solve.task import Task
 
 
 def ray_text(task: Task, direction: Floats | None) -> str:
     if direction is None or not direction.any():
         return "the variables grow"
-    far = np.abs(direction) > 1e-3 * np.abs(direction).max()
+    far = np.abs(direction) > tol.NOTICEABLE * np.abs(direction).max()
     clauses = []
     for moving, one, several in (
         (far & (direction > 0) & np.isinf(task.upper), "rises", "rise"),

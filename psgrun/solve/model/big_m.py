@@ -16,6 +16,7 @@ from psgrun.functions.distribution import Sample
 from psgrun.functions.families.tails import cvar_model
 from psgrun.functions.record import Call
 from psgrun.functions.switches import Switches
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder, single
 from psgrun.solve.model.losses import PieceLoss
 from psgrun.solve.model.pieces import Largest
@@ -89,7 +90,7 @@ def _given_up(losses: Floats, p: Floats, mass: float) -> Flags:
     """The largest losses, as many as have no more than this probability."""
     order = np.argsort(-losses, kind="stable")
     chosen = np.zeros(len(p), bool)
-    chosen[order[np.cumsum(p[order]) <= mass * (1 + 1e-9)]] = True
+    chosen[order[np.cumsum(p[order]) <= mass * (1 + tol.SOLVER)]] = True
     return chosen
 
 
@@ -143,7 +144,9 @@ def _with_binaries(fixing: Fixing, loss: PieceLoss, tail: float) -> Linear:
             (binaries[:, None], -np.maximum(height, 0)[:, None]),
         ]
         program.add_rows(parts, -np.inf, -value.constant)
-    program.add_row(Linear(binaries, p[rows] / p.max()), -np.inf, tail / p.max() * (1 + 1e-12))
+    program.add_row(
+        Linear(binaries, p[rows] / p.max()), -np.inf, tail / p.max() * (1 + tol.ROUNDING)
+    )
     if fixing.reference is not None:
         chosen = _given_up(loss.values(fixing.reference[scaling.columns]), p, tail)
         fixing.start.update(zip(binaries.tolist(), chosen[rows].tolist(), strict=True))

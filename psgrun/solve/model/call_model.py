@@ -13,6 +13,7 @@ from psgrun.functions import variables_of
 from psgrun.functions.record import Call
 from psgrun.functions.scenarios import Pairs, Scenarios
 from psgrun.problem import Constraint
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model import big_m
 from psgrun.solve.model.affine import AffineRows, FoldLoss, PairLoss
@@ -60,7 +61,7 @@ class CallModel:
         self.most_rows, self.cones_only = self.formulation.most_rows, self.formulation.cones_only
         self.names = variables_of(self.call)
         columns = task.variables.positions(self.names)
-        inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > 1e-9 * scale.columns
+        inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > tol.SOLVER * scale.columns
         freedom = max(int(inside[columns].sum()), 1)
         parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
         self.scaling = CallScaling(self.program, columns, *parts)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model.affine import AffineRows
-
-WRONG = 1e-11  # the least excess that is more than rounding, in scaled units
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class CallScaling:
     def rounding(self, w: Floats, spread: float) -> float:
         """How far a left-out loss may rise above the model, where losses spread so widely."""
         size = self.size * max(1.0, np.abs(w[self.columns]).max(initial=0))
-        return min(max(1e-9 * spread, 1e-14 * size), WRONG * size)
+        return min(max(tol.SOLVER * spread, 10 * tol.EPSILON * size), tol.TIGHT * size)
 
     def scaled(self, rows: AffineRows) -> Linear:
         return Linear(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.pieces import Pieces
@@ -37,7 +38,7 @@ class CuttingPlanes:
     def refine(self, w: Floats, rough: bool) -> bool:
         outer = w[self.scaling.columns]
         held = max(w[self.column], *(t.slopes @ outer + t.constant for t in self.tangents[-50:]))
-        held += 1e-5 if rough else 1e-10
+        held += tol.ROUGH if rough else tol.CONVERGED
         # Solutions jump about, so a tangent near their running mean does more good.
         self.inner = 0.8 * self.inner + 0.2 * outer
         for place in (self.inner, outer):

@@ -13,6 +13,7 @@ from psgrun.functions.derive import scenario_count
 from psgrun.functions.record import Term, UndefinedError
 from psgrun.functions.scenarios import Scenarios
 from psgrun.problem import Constraint
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import ConicProgram, Linear, ProgramBuilder, Square, summed
 from psgrun.solve.model.call_model import CallModel, Formulation, Screen
 from psgrun.solve.model.compile import add_model
@@ -20,11 +21,6 @@ from psgrun.solve.model.screening import Hinges
 from psgrun.solve.model.smooth_sums import SmoothSum
 from psgrun.solve.scaling.scaled_rows import linear_rows
 from psgrun.solve.task import Task
-
-FAR = 1e6  # a bound further out than this, in scaled units, only costs solvers their accuracy
-ELASTIC_COST = 1e3
-_FARTHEST_START = 100.0
-_LARGEST_WEIGHT = 1e5
 
 
 def most_scenarios(task: Task) -> int:
@@ -52,9 +48,9 @@ class Relaxation:
         lower, upper = self._near(task.lower / self.steps, task.upper / self.steps)
         start = np.clip(formulation.guess.x / self.steps, lower, upper)
         for bound in (lower, upper):
-            start = np.where(np.abs(start - bound) < 1e-9, bound, start)
+            start = np.where(np.abs(start - bound) < tol.SOLVER, bound, start)
         # Solvers work relative to the start, so one that is far out would cost them digits.
-        start[np.abs(start) > _FARTHEST_START] = 0
+        start[np.abs(start) > tol.LARGE] = 0
         self.program.add_columns(len(lower), lower, upper, task.integer, start=start)
         # Per variable, -1 or 1 if the guess has it at that bound.
         self.sides = (
@@ -63,7 +59,9 @@ class Relaxation:
             else 1 * (start == upper) - (start == lower)
         )
         # One scenario's share of the objective should stay well above the solvers' tolerances.
-        self.weight = self.fine_weight = min(max(min(rows, formulation.most_rows) / 100, 1.0), 1e3)
+        self.weight = self.fine_weight = min(
+            max(min(rows, formulation.most_rows) / 100, 1.0), 10 * tol.LARGE
+        )
         value, self.unit = self._section(task.objective, None)
         self.constant = task.variables.constant(task.objective)  # no part of a solver's gap
         self.program.minimize(value._replace(constant=value.constant - self.constant / self.unit))
@@ -75,7 +73,10 @@ class Relaxation:
     def _near(self, lower: Any, upper: Any) -> tuple[Any, Any]:
         if self.formulation.far_bounds:
             return lower, upper
-        far_below, far_above = (lower < -FAR) & (lower > -np.inf), (upper > FAR) & (upper < np.inf)
+        far_below, far_above = (
+            (lower < -tol.FAR) & (lower > -np.inf),
+            (upper > tol.FAR) & (upper < np.inf),
+        )
         if not (np.any(far_below) or np.any(far_above)):
             return lower, upper
         self.omits_bounds = True
@@ -88,7 +89,7 @@ class Relaxation:
         unit = sum(map(abs, weights)) or 1.0
         if owner is None:  # and so should its smallest term, beside a large penalty
             smallest = min(map(abs, weights), default=unit)
-            self.weight = min(self.weight * max(0.01 * unit / smallest, 1), _LARGEST_WEIGHT)
+            self.weight = min(self.weight * max(0.01 * unit / smallest, 1), tol.HIDDEN)
             unit /= self.weight
         values = []
         for model, weight in zip(models, weights, strict=True):
@@ -118,7 +119,7 @@ class Relaxation:
         if constraint in self.formulation.elastic:  # such a constraint has one side
             if upper == math.inf:
                 value, lower, upper, sign = value.weighted(-np.ones(1)), -upper, -lower, -1.0
-            excess = self.program.add_excess(np.array([ELASTIC_COST * self.weight]))
+            excess = self.program.add_excess(np.array([tol.ELASTIC_COST * self.weight]))
             value = summed([value, Linear(excess, -np.ones(1))])
         row = self.program.add_row(value, float(lower), float(upper))
         self._rows[constraint.name] = np.array(row), sign * unit
@@ -154,11 +155,11 @@ class Relaxation:
                 room = -recheck.slack(owner, recheck.total(owner.terms, at))
             except UndefinedError:
                 continue
-            if room > 1e-9 * self.units[owner.name]:
+            if room > tol.SOLVER * self.units[owner.name]:
                 idle.add(owner)
         return idle
 
-    def point(self, w: Floats, snap: float = 1e-12) -> Floats:
+    def point(self, w: Floats, snap: float = tol.ROUNDING) -> Floats:
         """The task's variables, with those that are all but on a bound, or 0, put there."""
         task, w = self.task, w[: len(self.steps)]
         x, near = w * self.steps, snap * self.steps
@@ -172,9 +173,11 @@ class Relaxation:
 
     def noise(self, is_sharp: bool) -> float:
         """The solver's absolute tolerance, which only an objective near 0 needs to allow for."""
-        return self.unit * max(1e-12 * self.weight, 0 if is_sharp else 1e-9 * self.fine_weight)
+        return self.unit * max(
+            tol.ROUNDING * self.weight, 0 if is_sharp else tol.SOLVER * self.fine_weight
+        )
 
     def duals(self, row_duals: Floats) -> dict[str, Any]:
         """The objective's slope in each constraint's active bound."""
-        duals = np.where(np.abs(row_duals) > 1e-11 * self.fine_weight, row_duals, 0)
+        duals = np.where(np.abs(row_duals) > tol.TIGHT * self.fine_weight, row_duals, 0)
         return {name: -duals[rows] * self.unit / unit for name, (rows, unit) in self._rows.items()}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.pieces import Pieces
@@ -150,7 +151,7 @@ class Hinges:
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
         """From now on keep to the face that the duals describe."""
-        self.frozen = self.rest is None or column_duals[self.rest] < -1e-12
+        self.frozen = self.rest is None or column_duals[self.rest] < -tol.ROUNDING
 
     def _values(self, base: Floats, kink: float, index: Indices, piece: Indices) -> Floats:
         return np.where(piece == ZERO, 0, self.pieces.at(base, index, np.maximum(piece, 0)) - kink)

@@ -5,9 +5,10 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.functions import rows as fold_rows
 from psgrun.functions.kernels import Kernel, Taylor
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, single
 from psgrun.solve.model.affine import Affine
-from psgrun.solve.model.call_scaling import WRONG, CallScaling
+from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.cutting_planes import bound_by
 from psgrun.solve.model.screening import smallest
 
@@ -63,7 +64,7 @@ class SmoothSum:
         """At the centre. The costly part is kept while the curvatures stay nearly the same."""
         curvatures, known = self.expansion.curvatures, self._curvatures
         if exact and self.kernel.flat_below_zero:
-            curvatures = curvatures * (self.z > 1e-9)
+            curvatures = curvatures * (self.z > tol.SOLVER)
         allowed = 0.0 if exact or len(self.z) < 5000 else 0.03 * curvatures.sum()
         if known is None or (
             known is not curvatures and np.abs(curvatures - known).sum() > allowed
@@ -71,7 +72,7 @@ class SmoothSum:
             self._hessian, self._curvatures = self._gram(curvatures), curvatures
             if coupling := self.expansion.coupling:
                 # The difference can lose every digit, and must not end up bending downwards.
-                rounding = 1e-14 * np.trace(self._hessian)
+                rounding = 10 * tol.EPSILON * np.trace(self._hessian)
                 coupled = self._hessian - coupling * np.outer(self.gradient, self.gradient)
                 eigenvalues, vectors = np.linalg.eigh(coupled)
                 self._hessian = (vectors * (eigenvalues * (eigenvalues > rounding))) @ vectors.T
@@ -96,21 +97,21 @@ class SmoothSum:
             return self._keep_flat(z)
         is_known = not self.sharpen(z) and np.array_equal(place, self.centre)
         expansion = self.kernel.expand(z, self.p)
-        if is_known or expansion.value <= w[self.column] + 1e-9:
+        if is_known or expansion.value <= w[self.column] + tol.SOLVER:
             return False
         self.move(place, z, expansion)
         return True
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
         """On the optimal face, a function that matters cannot move where it bends."""
-        self.frozen = row_duals[self.rows].sum() > 1e-12
+        self.frozen = row_duals[self.rows].sum() > tol.ROUNDING
         if self.frozen:
             eigenvalues, vectors = np.linalg.eigh(self.hessian(exact=self.kernel.flat_below_zero))
-            self.bends = vectors[:, eigenvalues > 1e-13 * eigenvalues.max(initial=0)].T
-            self._free = (self.z <= 1e-9) & (self.p > 0) & self.kernel.flat_below_zero
+            self.bends = vectors[:, eigenvalues > tol.NOISE * eigenvalues.max(initial=0)].T
+            self._free = (self.z <= tol.SOLVER) & (self.p > 0) & self.kernel.flat_below_zero
 
     def _keep_flat(self, z: Floats) -> bool:
-        wrong = self._free & (z > np.maximum(self.z, 0) + WRONG)
+        wrong = self._free & (z > np.maximum(self.z, 0) + tol.TIGHT)
         index = smallest(np.where(wrong, -z, np.inf), len(self.scaling.columns) + 20)
         self._free[index] = False
         value = self.scaling.scaled(self.loss.rows(index))

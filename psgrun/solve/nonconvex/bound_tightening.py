@@ -7,12 +7,13 @@ import numpy as np
 from psgrun.common.arrays import Indices
 from psgrun.functions.record import Curvature
 from psgrun.functions.usage import curvature_of
+from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.session import Session
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.model.big_m import Ranges
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import FAR, Relaxation
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
 
@@ -46,7 +47,7 @@ def ranges_of(task: Task, scale: Scale, wanted: Indices) -> Ranges:
                 pending &= answer.w[:count] != bounds[side]  # those are known to be reached
                 bounds[side, variable] = answer.w[variable]
     # A big-M this large would turn the solver's tolerance into a wrong proof.
-    bounds = np.where(np.abs(bounds) > FAR, np.array([[-np.inf], [np.inf]]), bounds)
+    bounds = np.where(np.abs(bounds) > tol.FAR, np.array([[-np.inf], [np.inf]]), bounds)
     widths = np.diff(form.matrix.indptr) * (form.row_lower == form.row_upper)
     budget = None
     if widths.any() and len(form.cost) == count:

@@ -6,6 +6,7 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.record import Call
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.warm_start import warm_start
 from psgrun.solve.model.big_m import Fixing, State, states_at
@@ -155,6 +156,7 @@ def _promising(trials: Trials, trial: Trial) -> list[_Change]:
         gains = s.sign * trial.prices[trials.task.variables.positions(s.columns)]
         gains = np.where(states == State.LARGE, -gains, gains) * (states != State.ON)
         found += [
-            (-gains[k], _Change(call, k, State.ON)) for k in np.flatnonzero(gains > 1e-9).tolist()
+            (-gains[k], _Change(call, k, State.ON))
+            for k in np.flatnonzero(gains > tol.SOLVER).tolist()
         ]
     return [change for _, change in sorted(found, key=lambda item: item[0])]

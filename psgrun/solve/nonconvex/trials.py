@@ -9,6 +9,7 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
 from psgrun.functions.record import Call
+from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.outer_approximation import outer_approximation
 from psgrun.solve.convex.row_generation import Run, generate_rows
@@ -33,8 +34,8 @@ class Trial:
         if other is None:
             return True
         if self.score[0] != other.score[0]:
-            return self.score[0] < other.score[0] * (1 - 1e-9)
-        return self.score[1] < other.score[1] - 1e-10 * abs(other.score[1])
+            return self.score[0] < other.score[0] * (1 - tol.SOLVER)
+        return self.score[1] < other.score[1] - tol.CONVERGED * abs(other.score[1])
 
 
 class Trials:
@@ -75,14 +76,16 @@ class Trials:
         """Score a solver's point by the true functions, and keep it if it is the best."""
         for s in self.switches.values():  # so that a strict count by the user agrees
             columns = self.task.variables.positions(s.columns)
-            snapped = s.sign * s.snapped(s.sign * x[columns], 1e-8 * self.scale.columns[columns])
+            snapped = s.sign * s.snapped(
+                s.sign * x[columns], tol.INTERIOR * self.scale.columns[columns]
+            )
             moved = snapped != x[columns]
             x[columns[moved]] = snapped[moved]
         at = self.task.at(np.clip(x, self.task.lower, self.task.upper, out=x))
         broken = infeasibility(self.task, at)
         if broken == np.inf:
             return None
-        score = broken * (broken > recheck.TOLERANCE), recheck.total(self.task.objective, at)
+        score = broken * (broken > tol.PROMISE), recheck.total(self.task.objective, at)
         trial = Trial(x, score, run, _prices(run, len(x)))
         if run.stop is Stop.UNBOUNDED and is_restriction and not score[0]:
             self.unbounded = trial

@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from psgrun.evaluation import recheck
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.record import Call, Curvature, Term
 from psgrun.problem import Constraint
 from psgrun.result import Status
+from psgrun.solve import tolerances as tol
 from psgrun.solve.task import Outcome, Task
 
 Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
@@ -36,7 +36,7 @@ def _slope(call: Call, level: float, at: Evaluator) -> float:
         surrogate, limit = _surrogate(call, level)
         return limit - at.value(surrogate)
 
-    step = 1e-7 * abs(level) or 1e-9
+    step = tol.PROMISE * abs(level) or tol.SOLVER
     low = level - step if level else level
     high = min(level + step, call.function.highest_bound, 1.0)
     return (room(high) - room(low)) / (high - low)
@@ -94,7 +94,7 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
         if (value := found.at.value(call)) < lowest:
             best, lowest = found, value
         next_level = min(lowest, call.function.highest_bound)
-        settled = abs(next_level - level) <= (1e-3 if quick else 1e-10) * level
+        settled = abs(next_level - level) <= (tol.NOTICEABLE if quick else tol.CONVERGED) * level
         searches += not quick and found.status is Status.FEASIBLE
         if lowest == 0 or (settled and not quick) or searches >= _MOST_SEARCHES:
             break
@@ -103,13 +103,13 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     if lowest > call.function.highest_bound:
         note = f"{call.name} stays above {call.function.highest_bound:g}, where it is not convex"
         return replace(best, status=Status.FEASIBLE, bound=None, duals={}, notes=(note,))
-    proved = found.status is Status.OPTIMAL and abs(lowest - level) <= 1e-10 * level
+    proved = found.status is Status.OPTIMAL and abs(lowest - level) <= tol.CONVERGED * level
     if lowest == 0 or (lowest == 1 and proved):  # a whole region may be as good
         surrogate, limit = _surrogate(call, lowest)
         region = Constraint("", (Term(1.0, surrogate),), -math.inf, limit, call.span)
         constraints = task.constraints + (region,) * (lowest == 0)
         flat = solve(replace(task, objective=(), constraints=constraints), settle_ties)
-        if flat.status.succeeded and flat.at and flat.at.value(call) <= lowest + 1e-12:
+        if flat.status.succeeded and flat.at and flat.at.value(call) <= lowest + tol.ROUNDING:
             best = flat
         return replace(
             best, status=Status.OPTIMAL, bound=term.coefficient * lowest, ray=None, notes=()
@@ -120,7 +120,7 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
         return replace(best, status=Status.FEASIBLE, bound=0.0, duals={}, notes=found.notes)
     if settle_ties and not call.function.discrete:
         found = at_level(level, True)
-    if not (found.at and found.at.value(call) <= lowest * (1 + recheck.TOLERANCE)):
+    if not (found.at and found.at.value(call) <= lowest * (1 + tol.PROMISE)):
         found = replace(best, status=Status.OPTIMAL)
     return _finished(found, term, level)
 

@@ -10,12 +10,10 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.functions.evaluator import unit_of
 from psgrun.functions.record import Call
+from psgrun.solve import tolerances as tol
 from psgrun.solve.scaling.scaled_rows import ScaledRow, scaled_rows_of
 from psgrun.solve.scaling.sizes import expected_sizes
 from psgrun.solve.task import Task
-
-_OFF_SCALE = 1e4
-_HIDDEN = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ def zoomed(task: Task, scale: Scale, closeness: float) -> Scale:
     `closeness` is the size of the fit's errors against that of its data.
     """
     natural = _steps(scale.sections[:1], scale.sizes, scale.columns)[task.integer]
-    zoom = max(closeness, 1 / max(natural.min(), 1.0), 1e-9)
+    zoom = max(closeness, 1 / max(natural.min(), 1.0), tol.SOLVER)
     if zoom > 0.03:
         return scale
     return replace(scale, columns=np.where(task.integer, 1.0, zoom * scale.columns), zoom=zoom)
@@ -64,9 +62,9 @@ def rescaled(task: Task, scale: Scale, sizes: Floats) -> Scale | None:
     objective, *others = (_ratio(section, sizes, scale) for section in scale.sections)
     too_large = (
         max(objective, (scale.zoom * sizes / scale.columns)[~task.integer].max(initial=0))
-        > _OFF_SCALE
+        > tol.OFF_SCALE
     )
-    too_small = any(0 < ratio < 1 / _OFF_SCALE for ratio in (objective, *others))
+    too_small = any(0 < ratio < 1 / tol.OFF_SCALE for ratio in (objective, *others))
     return scale_for(task, sizes) if too_large or too_small else None
 
 
@@ -76,7 +74,7 @@ def enlarge_small_columns(task: Task, scale: Scale) -> Scale | None:
     A tiny bound such as `x - y <= 1e-12` makes them so, though it need not keep them small.
     """
     wanted = np.minimum(_steps(scale.sections[:1], scale.sizes, scale.columns), task.reach)
-    hidden = (scale.zoom * wanted > _HIDDEN * scale.columns) & ~task.integer
+    hidden = (scale.zoom * wanted > tol.HIDDEN * scale.columns) & ~task.integer
     if not hidden.any():
         return None
     sizes, columns = (np.where(hidden, wanted, known) for known in (scale.sizes, scale.columns))

@@ -11,11 +11,8 @@ from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.evaluator import unit_of
 from psgrun.functions.record import Magnitude, Term
 from psgrun.problem import Constraint
+from psgrun.solve import tolerances as tol
 from psgrun.solve.task import Task
-
-# People write 1e-12 for "not quite 0" and 1e12 for "no limit". So a bound that suggests a size
-# beyond this, or below its inverse, counts only where nothing else suggests one.
-EXTREME = 1e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +67,7 @@ def _bounded(task: Task, constraint: Constraint) -> ScaledRow:
     bounds = np.minimum(np.abs(lower), np.abs(upper))
     bounds = np.where(np.isfinite(bounds) & (bounds > 0), bounds, np.nan)
     sizes = bounds / (abs(entries) @ np.ones(len(columns)))
-    if (ordinary := (sizes > 1 / EXTREME) & (sizes < EXTREME)).any():
+    if (ordinary := (sizes > 1 / tol.EXTREME) & (sizes < tol.EXTREME)).any():
         bounds[~ordinary] = np.nan
     slopes = np.nan_to_num(typical(entries, bounds))
     extent = Magnitude(constraint.terms[0].call.arguments[0].columns, slopes)

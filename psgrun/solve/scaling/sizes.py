@@ -6,7 +6,8 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.problem import Constraint
-from psgrun.solve.scaling.scaled_rows import EXTREME, ScaledRow, linear_rows, typical
+from psgrun.solve import tolerances as tol
+from psgrun.solve.scaling.scaled_rows import ScaledRow, linear_rows, typical
 from psgrun.solve.task import Task
 
 
@@ -63,7 +64,7 @@ def _from_box(extreme: float, task: Task, sections: list[ScaledRow], known: Floa
         if len(weights):
             usual = weights[(len(weights) - 1) // 2] / extent.slopes
             sizes[where] = np.where(
-                np.isinf(box[where]), np.inf, np.minimum(sizes[where], 100 * usual)
+                np.isinf(box[where]), np.inf, np.minimum(sizes[where], tol.LARGE * usual)
             )
     return sizes
 
@@ -87,9 +88,9 @@ def _balancing(task: Task, constraint: Constraint, known: Floats) -> Floats:
 
 # Each is a weaker hint than the one before, and fills only what is still unknown.
 _RULES = (
-    partial(_from_limits, EXTREME),
+    partial(_from_limits, tol.EXTREME),
     _beside_known,
-    partial(_from_box, EXTREME),
+    partial(_from_box, tol.EXTREME),
     _beside_known,
     partial(_from_limits, np.inf),
     partial(_from_box, np.inf),
