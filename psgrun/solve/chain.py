@@ -1,23 +1,70 @@
-"""The way down from a task to a solver. Each layer undoes its own change on the way back."""
+"""The way from a task to its outcome: the reductions in order, then the choice of algorithm."""
 
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
 
 from psgrun.evaluation import recheck
 from psgrun.result import Status
-from psgrun.solve.convex.direct import fit_directly
+from psgrun.solve.convex.direct import fit_directly, fit_selected
 from psgrun.solve.convex.strategies import solve_convex
+from psgrun.solve.model.big_m import Fixing
+from psgrun.solve.model.call_model import Formulation
+from psgrun.solve.model.call_scaling import WarmStart
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.nonconvex.search import search
-from psgrun.solve.reductions.quasiconvex import solve_with_levels
-from psgrun.solve.reductions.splines import solve_in_basis
+from psgrun.solve.reductions.presolve import Presolve
+from psgrun.solve.reductions.quasiconvex import (
+    LevelSets,
+    lone_level_set,
+    lower_level,
+    surrogate_terms,
+)
+from psgrun.solve.reductions.splines import ChangeOfBasis
+from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Outcome, Task, is_feasible
 
 
+class Reduction(Protocol):
+    def apply(self, task: Task) -> Task: ...
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        """From the outcome of the task that `apply` returned to that of the one it was given."""
+
+
 def optimize(task: Task, settle_ties: bool = True) -> Outcome:
-    return solve_in_basis(task, partial(solve_with_levels, solve=_solve, settle_ties=settle_ties))
+    basis = ChangeOfBasis()
+    outcome = _through(_reductions(basis), task, settle_ties)
+    if basis.left_out and (outcome.tied or outcome.status is Status.UNBOUNDED):
+        # The least norm and the ray are those of the user's own variables.
+        linked = _through(_reductions(ChangeOfBasis(linked=True)), task, settle_ties)
+        if linked.status is outcome.status:
+            return replace(linked, tied=linked.tied or outcome.tied)
+    return outcome
+
+
+def _reductions(basis: ChangeOfBasis) -> list[Reduction]:
+    return [Presolve(), basis, LevelSets()]
+
+
+def _through(reductions: Sequence[Reduction], task: Task, settle_ties: bool) -> Outcome:
+    for reduction in reductions:
+        task = reduction.apply(task)
+    term = lone_level_set(task.objective)
+    outcome = lower_level(task, term, _solve, settle_ties) if term else _solve(task, settle_ties)
+    for reduction in reversed(reductions):
+        outcome = reduction.invert(outcome)
+    return outcome
 
 
 def _solve(task: Task, settle_ties: bool) -> Outcome:
-    if not (task.lower <= task.upper).all():
+    if task.selection:
+        return fit_selected(task, task.selection)
+    if not (task.lower <= task.upper).all() or any(
+        np.any(c.upper == -np.inf) for c in task.constraints
+    ):
         return Outcome(Status.INFEASIBLE)
     if (task.lower == task.upper).all():
         at = task.at(task.lower + 0.0)
@@ -27,3 +74,14 @@ def _solve(task: Task, settle_ties: bool) -> Outcome:
     if any(call.function.discrete for call in task.calls):
         return search(task)
     return fit_directly(task) or solve_convex(task, settle_ties)
+
+
+def sample_relaxation(task: Task) -> Relaxation:
+    """The task's model on a few rows, which shows what it asks of a solver."""
+    for reduction in _reductions(ChangeOfBasis()):
+        task = reduction.apply(task)
+    if term := lone_level_set(task.objective):
+        task = replace(task, objective=surrogate_terms(term.call, 0.5))
+    return Relaxation(
+        task, Formulation(scale_for(task), WarmStart(task.origin), 50, fixing=Fixing())
+    )

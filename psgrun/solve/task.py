@@ -2,11 +2,13 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from psgrun.common.arrays import Flags, Floats
+from psgrun.evaluation.box import Points, bounds_of, per_variable
 from psgrun.evaluation.recheck import (
     closeness,
     degree,
@@ -15,16 +17,18 @@ from psgrun.evaluation.recheck import (
     outside_box,
     total,
 )
-from psgrun.functions.evaluator import Evaluator, Variables
+from psgrun.evaluation.values import variables_for
+from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices
 from psgrun.functions.record import Call, Term, UndefinedError
-from psgrun.problem import Constraint
+from psgrun.language.syntax import Sense
+from psgrun.problem import Constraint, Problem, SelectionOptions
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Minimize the objective's terms. No coefficient is 0, and every constraint has a bound."""
+    """Minimize the objective's terms."""
 
     variables: Variables
     objective: tuple[Term, ...]
@@ -35,7 +39,8 @@ class Task:
     deadline: float = math.inf  # on the clock of time.monotonic
     stages: int = 6  # with 0, a search is one quick pass and attempts no proof
     start: Floats | None = None  # a good point, for a search to begin with
-    sizes: Floats | None = None  # of the variables, where the data suggest wrong ones
+    selection: SelectionOptions | None = None
+    solver: str = ""  # the user's choice
     hidden: int = 0  # so many last variables are not the user's
 
     @property
@@ -55,6 +60,28 @@ class Task:
     def reach(self) -> Floats:
         """How far from 0 the box lets each variable go."""
         return np.maximum(np.abs(self.lower), np.abs(self.upper))
+
+    @property
+    def is_discrete(self) -> bool:
+        bounded = (term for c in self.constraints if c.is_bounded for term in c.terms)
+        searches = (t.coefficient and t.call.function.discrete for t in (*self.objective, *bounded))
+        return bool(self.integer.any() or any(searches))
+
+    def with_terms(self, change: Callable[[Term], Term]) -> "Task":
+        constraints = tuple(replace(c, terms=tuple(map(change, c.terms))) for c in self.constraints)
+        return replace(self, objective=tuple(map(change, self.objective)), constraints=constraints)
+
+    def extended(self, names: Sequence[str]) -> "Task":
+        """With further variables, which are free and real."""
+        added = 0, len(names)
+        return replace(
+            self,
+            variables=Variables((*self.variables.names, *names), factored_matrices(self.calls)),
+            lower=np.pad(self.lower, added, constant_values=-np.inf),
+            upper=np.pad(self.upper, added, constant_values=np.inf),
+            integer=np.pad(self.integer, added),
+            start=None if self.start is None else np.pad(self.start, added),
+        )
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -79,6 +106,25 @@ class Outcome:
     def x(self) -> Floats:
         assert self.at is not None
         return self.at.x
+
+
+def task_of(problem: Problem, points: Points) -> Task:
+    """Its time limit runs from now."""
+    settings, sign = problem.settings, -1 if problem.sense is Sense.MAXIMIZE else 1
+    lower, upper = bounds_of(problem, points)
+    types = per_variable(problem, problem.box.types, points, 0)
+    return Task(
+        variables_for(problem),
+        tuple(Term(sign * term.coefficient, term.call) for term in problem.objective),
+        problem.constraints,
+        np.where(types == 1, np.maximum(lower, 0), lower),
+        np.where(types == 1, np.minimum(upper, 1), upper),
+        types > 0,
+        time.monotonic() + settings.timelimit,
+        settings.stages,
+        selection=settings.selection,
+        solver=settings.solver,
+    )
 
 
 def infeasibility(task: Task, at: Evaluator) -> float:

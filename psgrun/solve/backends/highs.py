@@ -33,7 +33,7 @@ NO_ENTRIES = 0, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
 
 
 def new_highs(**options: Any) -> Any:
-    highs = highspy._Highs()
+    highs = highspy.Highs()
     for name, value in {**_OPTIONS, **options}.items():
         highs.setOptionValue(name, value)
     return highs

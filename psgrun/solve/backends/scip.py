@@ -49,9 +49,9 @@ class Scip:
                 "limits/totalnodes": -1 if limits.nodes is None else limits.nodes,
                 "limits/gap": tol.INTERIOR,
                 "limits/absgap": tol.SOLVER,
-                "numerics/feastol": tol.PROMISE,
-                # Tight from the start: when SCIP tightens it further, its LP solver prints.
-                "numerics/lpfeastolfactor": 0.1 / tol.LARGE,
+                "numerics/feastol": 2 * tol.PROMISE,
+                "numerics/dualfeastol": 2 * tol.PROMISE,
+                # Its LP solver prints if asked for less than 1e-10, and SCIP may divide by 1,000.
                 "constraints/nonlinear/tightenlpfeastol": False,
                 "misc/catchctrlc": False,
             }

@@ -1,35 +1,54 @@
 """Which solver takes which class of program, and which is tried next if it fails."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from psgrun.solve import tolerances as tol
-from psgrun.solve.backends import scip
-from psgrun.solve.backends.clarabel import Clarabel, Scs
+from psgrun.solve.backends import scip, via_cvxpy
+from psgrun.solve.backends.clarabel import Clarabel
 from psgrun.solve.backends.highs import BranchAndCut, Simplex
 from psgrun.solve.backends.highs_dual import SimplexOnDual
 from psgrun.solve.backends.sifting import Sifting
+from psgrun.solve.backends.via_cvxpy import ViaCvxpy
 from psgrun.solve.conic.answer import Solver
 from psgrun.solve.conic.program import ConicProgram
 
 _FEWEST_SIFTED_ENTRIES = 10_000
 
+Entry = tuple[str, Callable[[], Solver]]  # a solver's name in cvxpy, and how to make its adapter
 
-def continuous_solvers(form: ConicProgram, sides: Any = None) -> list[Callable[[], Solver]]:
-    """The suitable solvers, best first. `sides` tells which columns may stay at which bound."""
-    conic: list[Callable[[], Solver]] = [Clarabel, lambda: Clarabel(tol.SOLVER, cautious=True), Scs]
+
+def solvers_for(form: ConicProgram, chosen: str = "", sides: Any = None) -> list[Entry]:
+    """Best first. `sides` tells which columns may stay at which bound.
+
+    A chosen solver gets every program that it can take. That leaves the usual ones only the
+    least norm among ties, which is quadratic even where the task is linear.
+    """
+    usual = _for_integers(form) if form.integer.any() else _for_reals(form, sides)
+    if own := [entry for entry in usual if entry[0] == chosen]:
+        return own
+    if chosen and via_cvxpy.takes(chosen, form):
+        return [(chosen, partial(ViaCvxpy, chosen))]
+    return usual
+
+
+def _for_reals(form: ConicProgram, sides: Any) -> list[Entry]:
+    interior: list[Callable[[], Solver]] = [Clarabel, partial(Clarabel, tol.SOLVER, cautious=True)]
     if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
         quick = Clarabel(tol.CONVERGED, refines=False)
-        conic[:1] = [lambda: Sifting(quick, sides), lambda: Sifting(Clarabel(), sides)]
+        interior[:1] = [partial(Sifting, quick, sides), partial(Sifting, Clarabel(), sides)]
+    conic: list[Entry] = [("CLARABEL", make) for make in interior]
+    conic.append(("SCS", partial(ViaCvxpy, "SCS")))
     if not form.is_linear:
         return conic
     rows, columns = form.matrix.shape
     is_band = form.excess.sum() > 10 or (sides is not None and rows > columns / 2)
     if is_band or (rows > 2 * columns and columns <= 2000):
-        return [SimplexOnDual, *conic]
-    return [lambda: Simplex(presolve=rows > 200 and form.matrix.nnz < 8 * rows), *conic]
+        return [("HIGHS", SimplexOnDual), *conic]
+    return [("HIGHS", partial(Simplex, rows > 200 and form.matrix.nnz < 8 * rows)), *conic]
 
 
-def integer_solvers(form: ConicProgram) -> list[Callable[[], Solver]]:
-    extra: list[Callable[[], Solver]] = [scip.Scip] if scip.is_installed() else []
-    return [BranchAndCut, *extra] if form.is_linear else extra
+def _for_integers(form: ConicProgram) -> list[Entry]:
+    extra: list[Entry] = [("SCIP", scip.Scip)] if scip.is_installed() else []
+    return [("HIGHS", BranchAndCut), *extra] if form.is_linear else extra

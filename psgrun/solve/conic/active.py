@@ -1,12 +1,12 @@
 """Which bounds, rows and cones hold a solution in place, and linear algebra on those."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
 from psgrun.common.arrays import Flags, Floats, Indices
@@ -92,13 +92,16 @@ def kkt_solver(
     parts += [(rows, columns, values), (columns, rows, values)]
     rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
     solve: Callable[[Floats], Floats]
+    if not size:
+        return None
     if size <= _LARGEST_DENSE or len(values) > size * size // 10:
         system = np.bincount(rows * size + columns, values, size * size).reshape(size, size)
-        with warnings.catch_warnings(action="ignore"):  # a singular system shows in the result
-            factors = linalg.lu_factor(system, overwrite_a=True, check_finite=False)
+        *factors, singular = lapack.dgetrf(system.T, overwrite_a=True)  # it is symmetric
+        if singular:
+            return None
 
         def solve(right: Floats) -> Floats:
-            return linalg.lu_solve(factors, right, check_finite=False)
+            return lapack.dgetrs(*factors, right)[0]
 
     else:
         try:

@@ -1,5 +1,6 @@
 """What a solver says of a form."""
 
+import time
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
@@ -36,9 +37,13 @@ class Answer:
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float
+    deadline: float  # on the clock of time.monotonic
     nodes: int | None = None  # of a branch-and-bound search
     start: Floats | None = None  # values of the first columns at a feasible point
+
+    @property
+    def seconds(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
 
 
 class Solver(Protocol):

@@ -14,14 +14,18 @@ from psgrun.solve.convex.row_generation import Run, generate_rows
 from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
+INEXACT_NOTE = "no solver was accurate enough to prove this point optimal"
 TIME_NOTE = "the time limit ended the search"
 
 
 def certify(relaxation: Relaxation, run: Run) -> Outcome:
     task, answer = relaxation.task, run.answer
     notes = (run.note,) if run.note else (TIME_NOTE,) if run.stop is Stop.LIMIT else ()
-    nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver)
-    if run.stop is Stop.INFEASIBLE:
+    nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver, is_final=bool(notes))
+    # Newton steps only diverge on smooth limits that cannot be met, so their excess was minimized.
+    excess = answer.bound / (tol.ELASTIC_COST * relaxation.weight)
+    gave_way = relaxation.formulation.elastic and run.stop is Stop.SOLVED and excess > tol.INTERIOR
+    if run.stop is Stop.INFEASIBLE or gave_way:
         return replace(nothing, status=Status.INFEASIBLE)
     if answer.w is None:
         return nothing
@@ -46,7 +50,7 @@ def certify(relaxation: Relaxation, run: Run) -> Outcome:
     if is_bound and (proved or bound < recheck.total(task.objective, at)):
         found = replace(found, bound=bound)
     if not proved:
-        return found
+        return replace(found, notes=notes or (INEXACT_NOTE,))
     if run.ray is not None and _is_open(task, run.ray):
         return replace(found, ray=run.ray)
     duals = {} if task.integer.any() else relaxation.duals(answer.row_duals)
@@ -58,7 +62,7 @@ def _is_open(task: Task, direction: Floats) -> bool:
     return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
 
 
-def settled(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple[Run, Outcome]:
+def with_least_norm(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple[Run, Outcome]:
     """The optimum of least norm, where there are several."""
     w = least_norm.least_norm(relaxation, run)
     if w is None:
@@ -84,14 +88,3 @@ def steepest_ray(relaxation: Relaxation, run: Run) -> Floats | None:
         if found.stop is Stop.SOLVED and np.abs(found.answer.w[columns]).max() > tol.LARGE:
             return found.answer.w[columns]
     return run.ray
-
-
-def better(task: Task, first: Outcome, second: Outcome) -> Outcome:
-    """The outcome with the better point, or else the first. The first one's notes stay."""
-    if not second.status.succeeded or second.at is None:
-        return first
-    if first.status.succeeded and first.at is not None:
-        values = [recheck.total(task.objective, at) for at in (first.at, second.at)]
-        if values[0] <= values[1]:
-            return first
-    return replace(second, notes=first.notes if first.notes == (TIME_NOTE,) else second.notes)

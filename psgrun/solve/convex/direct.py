@@ -21,6 +21,7 @@ def fit_directly(task: Task) -> Outcome | None:
     if (
         len(task.objective) != 1
         or task.integer.any()
+        or task.solver
         or not is_least_squares(task.objective[0].call)
     ):
         return None

@@ -153,7 +153,7 @@ def _nearest_zero(relaxation: Relaxation, w: Floats, movable: Flags) -> Floats:
 def _solve_on_face(
     relaxation: Relaxation, aim: Callable[[ConicProgram], ConicProgram]
 ) -> Floats | None:
-    session = Session(relaxation.task.seconds_left)
+    session = Session(relaxation.task)
     for _ in range(_MOST_ROUNDS):
         answer = session.solve(aim(relaxation.program.form()))
         if answer.stop is not Stop.SOLVED:

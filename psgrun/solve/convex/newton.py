@@ -51,6 +51,17 @@ class _Probe:
         )
 
 
+def curvature(sums: list[SmoothSum]) -> tuple[list[Square], list[Linear]]:
+    """Each sum's `multiplier * (w - centre)' H (w - centre) / 2`, in two parts."""
+    squares, rest = [], []
+    for part in sums:
+        columns, hessian = part.scaling.columns, part.multiplier * part.hessian()
+        pull, count = hessian @ part.centre, len(columns)
+        squares.append((columns.repeat(count), np.tile(columns, count), hessian.ravel()))
+        rest.append(Linear(columns, -pull, pull @ part.centre / 2))
+    return squares, rest
+
+
 class Newton:
     def __init__(self, sums: list[SmoothSum], weight: float, keep_tangents: bool) -> None:
         self.sums = sums
@@ -60,16 +71,6 @@ class Newton:
         self.decrement = np.inf
         self.way = np.zeros(1)  # the last step
         self.drift: list[Linear] = []  # the last step, if it was long though it gained nothing
-
-    def curvature(self) -> tuple[list[Square], list[Linear]]:
-        """Each sum's `multiplier * (w - centre)' H (w - centre) / 2`, in two parts."""
-        squares, rest = [], []
-        for part in self.sums:
-            columns, hessian = part.scaling.columns, part.multiplier * part.hessian()
-            pull, count = hessian @ part.centre, len(columns)
-            squares.append((columns.repeat(count), np.tile(columns, count), hessian.ravel()))
-            rest.append(Linear(columns, -pull, pull @ part.centre / 2))
-        return squares, rest
 
     def step(self, w: Floats, row_duals: Floats, rough: bool) -> bool:
         """Move the centres towards the solution. False once they are there."""

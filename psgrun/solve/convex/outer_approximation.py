@@ -12,8 +12,9 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends import scip
-from psgrun.solve.backends.table import integer_solvers
-from psgrun.solve.conic.answer import Answer, Limits, Stop
+from psgrun.solve.backends.session import Session
+from psgrun.solve.backends.table import solvers_for
+from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.conic.cones import ConeKind
 from psgrun.solve.conic.program import ConicProgram, Linear
 from psgrun.solve.convex.row_generation import Run, boxed, generate_rows
@@ -24,7 +25,6 @@ _MOST_ROUNDS = 200
 
 def outer_approximation(
     relaxation: Relaxation,
-    skipped_solvers: int = 0,
     nodes: int | None = None,
     start: Floats | None = None,
 ) -> Run:
@@ -40,13 +40,10 @@ def outer_approximation(
     origin = np.zeros(0) if loose.answer.w is None else loose.answer.w[: len(relaxation.steps)]
     origin = np.where(np.abs(origin) > tol.LARGE, np.round(origin), 0)
     for _ in range(_MOST_ROUNDS):
-        form = relaxation.form()
-        form = replace(form, cones=tuple(c for c in form.cones if c.kind is ConeKind.SECOND_ORDER))
-        if not integer_solvers(form):
+        form = for_branching(relaxation.form())
+        if not solvers_for(form, relaxation.task.solver):
             return Run(Stop.FAILED, best, form, note=scip.MISSING)
-        found = _search(
-            form, Limits(relaxation.task.seconds_left(), nodes, start), skipped_solvers, origin
-        )
+        found = _search(relaxation, form, origin, nodes, start)
         stop, bound = found.stop, max(bound, found.bound)
         if stop is Stop.UNBOUNDED and _grow_in_box(relaxation, form):
             continue
@@ -71,24 +68,29 @@ def outer_approximation(
     return Run(stop, replace(best, bound=bound), form)
 
 
-def _search(form: ConicProgram, limits: Limits, skipped: int, origin: Floats) -> Answer:
+def for_branching(form: ConicProgram) -> ConicProgram:
+    """No integer solver takes exponential or power cones, so tangents stand for those."""
+    return replace(form, cones=tuple(c for c in form.cones if c.kind is ConeKind.SECOND_ORDER))
+
+
+def _search(
+    relaxation: Relaxation,
+    form: ConicProgram,
+    origin: Floats,
+    nodes: int | None,
+    start: Floats | None,
+) -> Answer:
     """The solver counts the first columns from the origin, which keeps its numbers small."""
     origin = np.pad(origin, (0, len(form.cost) - len(origin)))
-    form, solvers = form.shifted(origin), integer_solvers(form)
-    if limits.start is not None:
-        limits = replace(limits, start=limits.start - origin[: len(limits.start)])
-    for make in solvers[min(skipped, len(solvers) - 1) :]:
-        answer = make().solve(form, limits)
-        if answer.stop is not Stop.FAILED:
-            break
+    start = None if start is None else start - origin[: len(start)]
+    session = Session(relaxation.task, relaxation.formulation.rank)
+    answer = session.solve(form.shifted(origin), nodes, start)
     return answer if answer.w is None else replace(answer, w=answer.w + origin)
 
 
 def _grow_in_box(relaxation: Relaxation, form: ConicProgram) -> bool:
     centre = relaxation.formulation.guess.x / relaxation.steps
-    found = _search(
-        boxed(form, centre, tol.RADII[1]), Limits(relaxation.task.seconds_left()), 0, np.zeros(0)
-    )
+    found = Session(relaxation.task).solve(boxed(form, centre, tol.RADII[1]))
     return found.w is not None and relaxation.refine(found.w, tangents=True)
 
 
@@ -99,7 +101,7 @@ def _fixed(w: Floats, form: ConicProgram) -> ConicProgram:
 
 
 def _add_cone_tangents(relaxation: Relaxation, answer: Answer) -> None:
-    """No integer solver takes exponential or power cones, but each dual of one is a valid row."""
+    """Each dual of a cone is a valid row."""
     for cone in relaxation.program.cones if answer.column_duals is not None else ():
         dual = answer.column_duals[cone.columns]
         if cone.kind is not ConeKind.SECOND_ORDER and np.abs(dual).max() > tol.CONVERGED:

@@ -10,7 +10,7 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.session import Session
 from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.conic.program import ConicProgram, summed
-from psgrun.solve.convex.newton import Newton, NoConvergenceError
+from psgrun.solve.convex.newton import Newton, NoConvergenceError, curvature
 from psgrun.solve.model.relaxation import Relaxation
 
 _MOST_ROUNDS = 20_000
@@ -54,20 +54,21 @@ def _solve_in_box(session: Session, form: ConicProgram, centre: Floats, radius: 
 
 def generate_rows(
     relaxation: Relaxation,
-    skipped_solvers: int = 0,
     rough: bool = False,
     restrict: Callable[[ConicProgram], ConicProgram] | None = None,
 ) -> Run:
     """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
-    session = Session(relaxation.task.seconds_left, skipped_solvers, relaxation.sides)
+    rank = None if restrict else relaxation.formulation.rank  # which is then the integer solver's
+    session = Session(relaxation.task, rank, relaxation.sides)
     newton = None
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)
     centre = relaxation.formulation.guess.x / relaxation.steps
     radii, last = list(tol.RADII), Answer(Stop.FAILED, "")
     for _ in range(_MOST_ROUNDS):
-        form = relaxation.form(*newton.curvature()) if newton else relaxation.form()
+        form = relaxation.form(*curvature(relaxation.sums))
         form = restrict(form) if restrict else form
+        form = replace(form, integer=np.zeros_like(form.integer)) if form.integer.any() else form
         answer = session.solve(form)
         # An interior-point solver may also just fail on an unbounded form, or wrongly call it so.
         in_box = answer.stop in (Stop.UNBOUNDED, Stop.FAILED)

@@ -82,18 +82,16 @@ def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashabl
         widened.append(fold)
         return Fold.whole(fold.matrix)
 
-    def terms(given: tuple[Term, ...]) -> tuple[Term, ...]:
-        return tuple(with_sources(term, whole) for term in given)
-
-    objective = terms(task.objective)
-    constraints = tuple(replace(c, terms=terms(c.terms)) for c in task.constraints)
+    parent = task.with_terms(lambda term: with_sources(term, whole))
     if not widened:
         return None
-    variables = Variables(task.variables.names, task.variables.factored)
-    parent = replace(task, variables=variables, objective=objective, constraints=constraints)
-    sections = ((objective, 0, 0), *((c.terms, c.lower, c.upper) for c in constraints))
+    parent = replace(parent, variables=Variables(task.variables.names, task.variables.factored))
+    sections = (
+        (parent.objective, 0, 0),
+        *((c.terms, c.lower, c.upper) for c in parent.constraints),
+    )
     key = (
-        *(task.variables.names, task.lower.tobytes(), task.upper.tobytes()),
+        *(task.solver, task.variables.names, task.lower.tobytes(), task.upper.tobytes()),
         *(
             (tuple(map(_term_key, t)), np.array(a).tobytes(), np.array(b).tobytes())
             for t, a, b in sections

@@ -16,6 +16,7 @@ from psgrun.functions.rows import matrix_rows
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve.chain import optimize
+from psgrun.solve.reductions.presolve import Presolve
 from psgrun.solve.task import Task
 
 _MOST_SOLVES = 2000  # then the conditions that are still in doubt stay in the set
@@ -33,6 +34,7 @@ class _Condition:
 
 
 def explain(task: Task) -> tuple[str, ...]:
+    task = Presolve().apply(task)
     empty = np.flatnonzero(~(task.lower <= task.upper))
     if len(empty):
         return (_empty_box(task, int(empty[0])),)

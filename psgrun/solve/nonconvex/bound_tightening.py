@@ -33,7 +33,7 @@ def ranges_of(task: Task, scale: Scale, wanted: Indices) -> Ranges:
     """Only the wanted variables are tightened."""
     formulation = Formulation(scale, WarmStart(task.origin), far_bounds=True)
     form = Relaxation(_linear_part(task), formulation).form()
-    count, session = len(task.lower), Session(task.seconds_left)
+    count, session = len(task.lower), Session(task)
     bounds = np.array([form.lower[:count], form.upper[:count]])
     for side, sign in enumerate((1.0, -1.0) if len(form.row_lower) else ()):
         pending = np.isin(np.arange(count), wanted)

@@ -10,10 +10,11 @@ from psgrun.functions import variables_of
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve.conic.answer import Stop
-from psgrun.solve.convex.certify import TIME_NOTE
+from psgrun.solve.convex.attempt import Attempt
+from psgrun.solve.convex.certify import INEXACT_NOTE, TIME_NOTE
 from psgrun.solve.convex.outer_approximation import outer_approximation
 from psgrun.solve.convex.row_generation import Run, generate_rows
-from psgrun.solve.convex.strategies import solve_convex
+from psgrun.solve.convex.strategies import pursue, solve_convex
 from psgrun.solve.convex.warm_start import needs_warm_start
 from psgrun.solve.model.big_m import Fixing, OpenRangeError
 from psgrun.solve.model.call_model import Formulation
@@ -31,8 +32,7 @@ _ENTRIES_PER_STAGE = 5_000
 _NODE_ENTRIES_PER_STAGE = 3_000_000
 _ENTRIES_PER_BINARY = 30
 _MOST_ENTRIES = 30_000_000  # even with a time limit
-_MOST_SCALES = 4
-_INEXACT_NOTE = "the solver is too inexact here for a proof; a tighter Box would help"
+_WIDE_NOTE = "the solver is too inexact here for a proof; a tighter Box would help"
 _BUDGET_NOTE = "the search used its budget of work; raise stages, or set timelimit, to go on"
 _STEP_NOTE = "with unequal probabilities, VaR is bounded by its step quantile, which proves nothing"
 
@@ -52,19 +52,20 @@ def search(task: Task) -> Outcome:
     loose = solve_convex(replace(task, objective=(), constraints=convex), settle_ties=False)
     if not loose.status.succeeded:
         return loose
-    outcome, scale = None, scale_for(task, task.sizes)
-    for _ in range(_MOST_SCALES):
-        trials = Trials(task, scale)
+    first = Formulation(scale_for(task), WarmStart(task.origin))
+
+    def attempt(_: Task, formulation: Formulation, may_rescale: bool) -> Attempt:
+        start = task.start if formulation is first else formulation.guess.x
+        trials = Trials(replace(task, start=start), formulation.scale)
         find_point(trials)
-        better = _fitting_scale(trials)
-        if better is None:
-            outcome = _finish(trials, convex)
-            better = _fitting_scale(trials)
-        if better is None:
-            assert outcome is not None
-            return outcome
-        task, scale = replace(task, start=trials.best.x if trials.best else None), better
-    return _outcome(trials, _Proof(_INEXACT_NOTE))
+        outcome = None if _fitting_scale(trials) else _finish(trials, convex)
+        scale = _fitting_scale(trials)
+        if outcome is None or scale:
+            outcome = _outcome(trials, _Proof(_WIDE_NOTE))
+        scale, x = scale if may_rescale else None, trials.best.x if trials.best else None
+        return Attempt(task, formulation, replace(outcome, is_final=scale is None), x, scale)
+
+    return pursue(task, first, attempt).best
 
 
 def _fitting_scale(trials: Trials) -> Scale | None:
@@ -137,7 +138,7 @@ def _prove(trials: Trials, timed: bool) -> _Proof:
     return _proof(
         relaxation,
         run,
-        run.note or (stopped if run.stop is Stop.LIMIT else _INEXACT_NOTE),
+        run.note or (stopped if run.stop is Stop.LIMIT else _WIDE_NOTE),
     )
 
 
@@ -157,13 +158,13 @@ def _outcome(trials: Trials, proof: _Proof) -> Outcome:
     if far := trials.unbounded:
         return Outcome(Status.UNBOUNDED, task.at(far.x), ray=far.run.ray)
     if best is None and bound == math.inf:
-        return Outcome(Status.INFEASIBLE, solver=proof.solver, is_final=True)
+        return Outcome(Status.INFEASIBLE, solver=proof.solver)
     if best is None:
-        return Outcome(Status.FAILED, notes=("no feasible point was found", *notes), is_final=True)
+        return Outcome(Status.FAILED, notes=("no feasible point was found", *notes))
     at, solver = task.at(best.x), proof.solver or best.run.answer.solver
     if not task.objective:
         return Outcome(Status.OPTIMAL, at, 0.0, solver=solver)
     if bound is not None and meets(task, at, bound, proof.noise):
         return Outcome(Status.OPTIMAL, at, bound, solver=solver)
     bound = bound if bound is not None and bound < best.score[1] else None
-    return Outcome(Status.FEASIBLE, at, bound, notes=notes, solver=solver)
+    return Outcome(Status.FEASIBLE, at, bound, notes=notes or (INEXACT_NOTE,), solver=solver)

@@ -1,7 +1,7 @@
 """Functions that are convex only in their level sets: probabilities, bPOE, exponential utility.
 
-A bound on one is a bound on a stand-in. As an objective, it is lowered by minimizing the
-stand-in of its present value, until that value stops falling (Dinkelbach's method).
+A bound on one is a bound on a surrogate. As an objective, it is lowered by minimizing the
+surrogate of its present value, until that value stops falling (Dinkelbach's method).
 """
 
 import math
@@ -13,6 +13,7 @@ from psgrun.functions.record import Call, Curvature, Term
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
+from psgrun.solve.convex.certify import INEXACT_NOTE
 from psgrun.solve.task import Outcome, Task
 
 Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
@@ -20,7 +21,7 @@ _MOST_ROUNDS = 60
 _MOST_SEARCHES = 2  # full ones that end without a proof
 
 
-def _lone(terms: tuple[Term, ...]) -> Term | None:
+def lone_level_set(terms: tuple[Term, ...]) -> Term | None:
     return terms[0] if len(terms) == 1 and terms[0].call.function.level_set else None
 
 
@@ -30,7 +31,7 @@ def _surrogate(call: Call, level: float) -> tuple[Call, float]:
 
 
 def _slope(call: Call, level: float, at: Evaluator) -> float:
-    """How fast the stand-in's room under its limit grows with the level, at a fixed point."""
+    """How fast the surrogate's room under its limit grows with the level, at a fixed point."""
 
     def room(level: float) -> float:
         surrogate, limit = _surrogate(call, level)
@@ -42,47 +43,49 @@ def _slope(call: Call, level: float, at: Evaluator) -> float:
     return (room(high) - room(low)) / (high - low)
 
 
-def solve_with_levels(task: Task, solve: Solve, settle_ties: bool = True) -> Outcome:
-    constraints, replaced = [], {}
-    for constraint in task.constraints:
-        term = _lone(constraint.terms)
-        if term is None:
-            constraints.append(constraint)
-            continue
-        bound = constraint.upper if constraint.upper < math.inf else constraint.lower
-        level = float(bound) / term.coefficient
-        call, limit = _surrogate(term.call, level)
-        if limit == -math.inf:
-            return Outcome(Status.INFEASIBLE)
-        if limit < math.inf and level != 1:  # no probability exceeds 1
-            constraints.append(
-                Constraint(constraint.name, (Term(1.0, call),), -math.inf, limit, constraint.span)
-            )
-            replaced[constraint.name] = term, level
-    plain = replace(task, constraints=tuple(constraints))
-    term = _lone(task.objective)
-    outcome = _lower(plain, term, solve, settle_ties) if term else solve(plain, settle_ties)
-    if not (replaced and outcome.status.succeeded and outcome.at):
-        return outcome
-    duals = dict(outcome.duals)
-    for name in replaced.keys() & duals.keys():
-        term, level = replaced[name]
-        duals[name] = (
-            duals[name] and duals[name] * _slope(term.call, level, outcome.at) / term.coefficient
-        )
-    return replace(outcome, duals=duals)
+class LevelSets:
+    """Each limit on such a function becomes a limit on its surrogate."""
+
+    def apply(self, task: Task) -> Task:
+        constraints, self.replaced = [], {}
+        for constraint in task.constraints:
+            term = lone_level_set(constraint.terms)
+            if term is None:
+                constraints.append(constraint)
+                continue
+            bound = constraint.upper if constraint.upper < math.inf else constraint.lower
+            level = float(bound) / term.coefficient
+            call, limit = _surrogate(term.call, level)
+            if limit == -math.inf or (limit < math.inf and level != 1):  # no probability exceeds 1
+                terms = (Term(1.0, call),)
+                constraints.append(replace(constraint, terms=terms, lower=-math.inf, upper=limit))
+                self.replaced[constraint.name] = term, level
+        return replace(task, constraints=tuple(constraints))
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        if not (self.replaced and outcome.status.succeeded and outcome.at):
+            return outcome
+        duals = dict(outcome.duals)
+        for name, (term, level) in self.replaced.items():
+            if duals.get(name):
+                duals[name] = duals[name] * _slope(term.call, level, outcome.at) / term.coefficient
+        return replace(outcome, duals=duals)
 
 
-def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
+def surrogate_terms(call: Call, level: float) -> tuple[Term, ...]:
+    return (Term(1.0, _surrogate(call, level)[0]),)
+
+
+def lower_level(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     call = term.call
     best: Outcome | None = None
 
     def at_level(level: float, settle: bool, stages: int = task.stages) -> Outcome:
-        objective = (Term(1.0, _surrogate(call, level)[0]),)
+        objective = surrogate_terms(call, level)
         start = best.x if best and best.status.succeeded else None
         return solve(replace(task, objective=objective, stages=stages, start=start), settle)
 
-    if call.function.curvature is Curvature.CONCAVE:  # one stand-in serves every level
+    if call.function.curvature is Curvature.CONCAVE:  # one surrogate serves every level
         found = at_level(-1.0, settle_ties)
         return _finished(found, term, found.at.value(call) if found.at else 0.0)
     level, lowest, searches = 0.5, math.inf, 0
@@ -90,7 +93,8 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     for _ in range(_MOST_ROUNDS):
         found = at_level(level, False, 0 if quick else task.stages)
         if found.at is None:
-            return replace(best, status=Status.FEASIBLE, bound=None) if best else found
+            notes = found.notes or (INEXACT_NOTE,)
+            return replace(best, status=Status.FEASIBLE, bound=None, notes=notes) if best else found
         if (value := found.at.value(call)) < lowest:
             best, lowest = found, value
         next_level = min(lowest, call.function.highest_bound)
@@ -117,7 +121,9 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     if found.status is Status.UNBOUNDED:
         return found
     if not proved:
-        return replace(best, status=Status.FEASIBLE, bound=0.0, duals={}, notes=found.notes)
+        return replace(
+            best, status=Status.FEASIBLE, bound=0.0, duals={}, notes=found.notes or (INEXACT_NOTE,)
+        )
     if settle_ties and not call.function.discrete:
         found = at_level(level, True)
     if not (found.at and found.at.value(call) <= lowest * (1 + tol.PROMISE)):
@@ -126,7 +132,7 @@ def _lower(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
 
 
 def _finished(outcome: Outcome, term: Term, level: float) -> Outcome:
-    """The stand-in's outcome in the terms of the user's objective."""
+    """The surrogate's outcome in the terms of the user's objective."""
     if outcome.at is None or not outcome.duals:
         return replace(outcome, bound=None)
     slope = _slope(term.call, level, outcome.at) if level else math.inf

@@ -1,0 +1,62 @@
+"""One solve of a convex task in one formulation, and what it shows for the next."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.result import Status
+from psgrun.solve import tolerances as tol
+from psgrun.solve.backends.table import solvers_for
+from psgrun.solve.conic.answer import Stop
+from psgrun.solve.convex.certify import certify, steepest_ray, with_least_norm
+from psgrun.solve.convex.outer_approximation import outer_approximation
+from psgrun.solve.convex.row_generation import Run, generate_rows
+from psgrun.solve.model.call_model import Formulation
+from psgrun.solve.model.relaxation import Relaxation
+from psgrun.solve.scaling.scale import Scale, rescaled, scale_for
+from psgrun.solve.task import Outcome, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    task: Task
+    formulation: Formulation
+    outcome: Outcome
+    x: Floats | None = None  # where the solver ended, feasible or not
+    scale: Scale | None = None  # the right one, if that point shows this one to be far off
+    omits_bounds: bool = False
+    is_vertex: bool = False
+    is_smooth: bool = False
+    has_next_solver: bool = False
+
+
+def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties: bool) -> Attempt:
+    relaxation = Relaxation(task, formulation)
+    run = outer_approximation(relaxation) if task.integer.any() else generate_rows(relaxation)
+    outcome, (x, scale) = certify(relaxation, run), _scale_shown(relaxation, run)
+    if settle_ties and outcome.status is Status.OPTIMAL and not task.integer.any():
+        # Among many optima a solver may pick a far one, which says nothing of the scale.
+        if scale is None or np.abs(run.answer.w).max() > tol.LARGE or not may_rescale:
+            run, outcome = with_least_norm(relaxation, run, outcome)
+            x, scale = _scale_shown(relaxation, run) if outcome.tied else (x, scale)
+    elif outcome.status is Status.UNBOUNDED:
+        outcome = replace(outcome, ray=steepest_ray(relaxation, run))
+    return Attempt(
+        *(task, formulation, outcome, x, scale if may_rescale else None),
+        omits_bounds=relaxation.omits_bounds,
+        is_vertex=run.answer.is_vertex and not task.integer.any(),
+        is_smooth=bool(relaxation.sums),
+        has_next_solver=(formulation.rank or 0) + 1 < len(solvers_for(run.form, task.solver)),
+    )
+
+
+def _scale_shown(relaxation: Relaxation, run: Run) -> tuple[Floats | None, Scale | None]:
+    task, w = relaxation.task, run.answer.w
+    if w is not None and run.stop is Stop.UNBOUNDED and relaxation.omits_bounds:
+        return None, scale_for(task, np.abs(relaxation.point(w)))
+    if w is None or run.stop is not Stop.SOLVED or run.ray is not None:
+        return None, None
+    noise = tol.NOISE * np.abs(w[: len(task.lower)]).max() if run.answer.is_vertex else tol.TIGHT
+    x = relaxation.point(w, snap=noise)
+    return x, rescaled(task, relaxation.formulation.scale, np.abs(x))

@@ -1,0 +1,86 @@
+"""The attempts at one task so far, and the outcome that they add up to."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.evaluation import recheck
+from psgrun.result import Status
+from psgrun.solve import tolerances as tol
+from psgrun.solve.convex.attempt import Attempt
+from psgrun.solve.convex.certify import INEXACT_NOTE
+from psgrun.solve.model.call_model import Formulation
+from psgrun.solve.task import Outcome, Task, is_feasible, meets
+
+_NO_POINT = "no solver gave a usable point"
+_NO_VALUE = "no point was found that meets the constraints and gives the objective a value"
+_NO_GAIN = "no solver could improve on this point, which only satisfies the constraints"
+
+
+class Trail:
+    last: Attempt
+    main: Attempt  # the last one at the task itself, and not at its constraints alone
+
+    def __init__(self, task: Task, first: Formulation) -> None:
+        self.task, self.first = task, first
+        self.best = Outcome(Status.FAILED, notes=(_NO_POINT,))
+        self.winner = first  # the formulation that gave the best outcome
+        self._tried = {_key(task, first)}
+
+    @property
+    def is_open(self) -> bool:
+        """Whether no status has been earned yet."""
+        return self.best.status in (Status.FAILED, Status.FEASIBLE) and self.best.ray is None
+
+    def is_new(self, task: Task, formulation: Formulation) -> bool:
+        known = len(self._tried)
+        self._tried.add(_key(task, formulation))
+        return len(self._tried) > known
+
+    def add(self, attempt: Attempt) -> None:
+        self.last, new = attempt, attempt.outcome
+        if attempt.task is self.task:
+            self.main = attempt
+        elif new.at is not None and new.status.succeeded:
+            at = self.task.at(new.x)
+            has_value = is_feasible(self.task, at)
+            status, note = (Status.FEASIBLE, _NO_GAIN) if has_value else (Status.FAILED, _NO_VALUE)
+            new = Outcome(status, at if has_value else None, notes=(note,), solver=new.solver)
+        if new.at and np.abs(far := new.x / self.first.scale.columns).max() > tol.RUN_AWAY:
+            new = Outcome(Status.UNBOUNDED, new.at, ray=far, is_final=True)
+        elif attempt.scale and new.status.succeeded:  # in the wrong scale, a proof is worth nothing
+            new = Outcome(Status.FEASIBLE, new.at, notes=(INEXACT_NOTE,), solver=new.solver)
+        if self._is_better(new):
+            self.best, self.winner = new, attempt.formulation
+        elif new.is_final and self.is_open:
+            self.best = replace(self.best, notes=new.notes, is_final=True)
+
+    def _is_better(self, new: Outcome) -> bool:
+        task, old = self.task, self.best
+        if new.status is Status.FAILED:
+            return old.status is not Status.UNBOUNDED and old.at is None and bool(new.notes)
+        if new.status is Status.INFEASIBLE:  # a feasible point refutes it, but a ray does not
+            return not old.status.succeeded
+        if old.at is None or new.at is None or Status.UNBOUNDED in (old.status, new.status):
+            return old.status is not Status.UNBOUNDED
+        if self.is_open and (new.status is Status.OPTIMAL or new.ray is not None):
+            return True
+        before, after = (recheck.total(task.objective, at) for at in (old.at, new.at))
+        return bool(after <= before and (self.is_open or not meets(task, old.at, after)))
+
+
+def _key(task: Task, formulation: Formulation) -> Hashable:
+    """What decides the programs that a solver is given."""
+    flags = (
+        formulation.cones_only,
+        formulation.far_bounds,
+        formulation.rank,
+        bool(formulation.elastic),
+    )
+    return (
+        bool(task.objective),
+        formulation.scale.columns.tobytes(),
+        formulation.guess.x.tobytes(),
+        flags,
+    )

@@ -1,0 +1,53 @@
+"""What needs no solver: idle terms, constraints and variables, and the bounds of integers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from psgrun.common.wording import joined
+from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix
+from psgrun.functions import CATALOGUE, variables_of
+from psgrun.functions.record import Term
+from psgrun.solve.task import Outcome, Task
+
+
+class Presolve:
+    """Afterwards no coefficient is 0, and every constraint has a bound."""
+
+    def apply(self, task: Task) -> Task:
+        objective = tuple(term for term in task.objective if term.coefficient)
+        bounded = [constraint for constraint in task.constraints if constraint.is_bounded]
+        constraints = tuple(
+            replace(c, terms=tuple(t for t in c.terms if t.coefficient) or (_zero(c.terms[0]),))
+            for c in bounded
+        )
+        lower = np.where(task.integer, np.ceil(task.lower), task.lower)
+        upper = np.where(task.integer, np.floor(task.upper), task.upper)
+        task = replace(task, objective=objective, constraints=constraints, lower=lower, upper=upper)
+        idle = np.ones(len(lower), bool)
+        for call in task.calls:
+            idle[task.variables.positions(variables_of(call))] = False
+        self.idle = [task.variables.names[variable] for variable in np.flatnonzero(idle)]
+        if self.idle:
+            nearest = task.origin[idle]
+            lower[idle], upper[idle] = (
+                np.maximum(lower[idle], nearest),
+                np.minimum(upper[idle], nearest),
+            )
+        return task
+
+    def invert(self, outcome: Outcome) -> Outcome:
+        if not self.idle:
+            return outcome
+        note = "set as near to 0 as the Box allows, since nothing optimized depends on them"
+        return replace(outcome, notes=(f"{note}: {joined(self.idle)}", *outcome.notes))
+
+
+def _zero(term: Term) -> Term:
+    """A term that is 0 everywhere, for a constraint whose coefficients are all 0."""
+    given = term.call
+    rows = given.arguments[0].row_count if given.function.vector else 1
+    zeros = Fold.whole(Matrix(given.label, (), np.zeros((rows, 0))))
+    function = given.function if given.function.vector else CATALOGUE["linear"]
+    return Term(1.0, replace(given, function=function, arguments=(zeros,)))
