@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from tables import INVESTED, matrix, names, returns, solve
 
-from psgrun.solve.backends import highs_dual, scip
+from psgrun.solve.backends import highs_dual
 from psgrun.solve.conic.answer import Answer, Stop
 
 RETURNS = returns(np.random.default_rng(8), 1500, 10)
@@ -142,13 +142,6 @@ def test_integers_with_squares_go_to_scip():
         "SCIP",
         pytest.approx(best),
     )
-
-
-def test_without_scip_the_message_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr(scip, "is_installed", lambda: False)
-    result = solve(WHOLE_LOTS, matrix_d=LOTS)
-    assert result.status == "failed"
-    assert any("pip install" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,7 @@
-"""A function's cvxpy model, compiled once per shape and copied into each program that needs it."""
+"""A function's cvxpy model, compiled once per shape and copied into each program that needs it.
+
+This is the only module that reads cvxpy's internals.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass

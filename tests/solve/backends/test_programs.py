@@ -1,0 +1,102 @@
+"""Small conic programs with answers worked out by hand, on every back end that takes them."""
+
+import math
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+
+from psgrun.solve.backends import clarabel, highs, highs_dual, scip, sifting, via_cvxpy
+from psgrun.solve.conic.answer import Limits, Stop
+from psgrun.solve.conic.cones import Cone, ConeKind
+from psgrun.solve.conic.polish import polished
+from psgrun.solve.conic.program import ProgramBuilder
+
+INF = math.inf
+
+
+def program(cost, rows=(), lower=-INF, upper=INF, integer=False, hessian=None, cone=None):
+    builder = ProgramBuilder()
+    columns = builder.add_columns(len(cost), lower, upper, integer)
+    for least, entries, most in rows:
+        builder.add_rows([(columns, np.array([entries], float))], least, most)
+    return replace(
+        builder.form(),
+        cost=np.array(cost, float),
+        offset=1.0,
+        hessian=hessian and sparse.csr_array(np.array(hessian, float)),
+        cones=(Cone(cone, columns, 0.25),) if cone is not None else (),
+    )
+
+
+KNAPSACK = [(-INF, [2, 3], 7)]
+# The program, its optimal point or how it stops, and the duals of its rows.
+PROGRAMS = {
+    "linear": (program([-3, -5], KNAPSACK, 0, [INF, 2]), [0.5, 2], [1.5]),
+    "ranged row": (program([1, 2], [(1, [1, 1], 4), (0, [1, -1], 0)]), [0.5, 0.5], [-1.5, 0.5]),
+    "infeasible": (program([1, 1], [(3, [1, 1], INF)], 0, 1), Stop.INFEASIBLE, None),
+    "unbounded": (program([-1, 0], [(-INF, [1, -1], 1)], 0), Stop.UNBOUNDED, None),
+    "quadratic": (program([0, 0], [(3, [1, 1], 3)], hessian=[[2, 0], [0, 4]]), [2, 1], [-4]),
+    "second order": (
+        program([1, 0, 0], [(3, [0, 1, 0], INF), (4, [0, 0, 1], 4)], cone=ConeKind.SECOND_ORDER),
+        [5, 3, 4],
+        [-0.6, -0.8],
+    ),
+    "exponential": (
+        program([0, 0, 1], [(1, [1, 0, 0], 1), (1, [0, 1, 0], 1)], cone=ConeKind.EXPONENTIAL),
+        [1, 1, math.e],
+        [-math.e, 0],
+    ),
+    "power": (
+        program([0, 0, -1], [(-INF, [1, 0, 0], 16), (-INF, [0, 1, 0], 1)], cone=ConeKind.POWER),
+        [16, 1, 2],
+        [1 / 32, 1.5],
+    ),
+    "integer": (program([-3, -5], KNAPSACK, 0, integer=True), [2, 1], None),
+    "integer infeasible": (program([1], [(1, [2], 1)], 0, 9, True), Stop.INFEASIBLE, None),
+    "integer quadratic": (program([-2.8, 0.8], (), -9, 9, True, [[2, 0], [0, 2]]), [1, 0], None),
+}
+
+
+def is_real(form):
+    return not form.integer.any()
+
+
+def is_lp(form):
+    return is_real(form) and form.is_linear
+
+
+# How to make each, and which programs it takes.
+BACKENDS = {
+    "simplex": (lambda: highs.Simplex(presolve=False), is_lp),
+    "simplex on the dual": (highs_dual.SimplexOnDual, is_lp),
+    "branch and cut": (highs.BranchAndCut, lambda form: form.is_linear and not is_real(form)),
+    "clarabel": (clarabel.Clarabel, is_real),
+    "sifting": (lambda: sifting.Sifting(clarabel.Clarabel(), None), is_real),
+    "scip": (scip.Scip, lambda form: scip.is_installed() and not is_real(form)),
+    **{
+        name: (lambda n=name: via_cvxpy.ViaCvxpy(n), lambda form, n=name: via_cvxpy.takes(n, form))
+        for name in cp.installed_solvers()
+    },
+}
+PAIRS = [(b, p) for b in BACKENDS for p in PROGRAMS if BACKENDS[b][1](PROGRAMS[p][0])]
+
+
+@pytest.mark.parametrize(("backend", "name"), PAIRS)
+def test_the_answer_is_the_known_one(backend, name, capfd):
+    form, point, duals = PROGRAMS[name]
+    with np.errstate(all="ignore"):
+        answer = BACKENDS[backend][0]().solve(form, Limits(INF))
+        if duals and not answer.is_vertex:
+            answer = polished(form, answer)
+    assert capfd.readouterr() == ("", "")
+    if isinstance(point, Stop):
+        assert answer.stop is point
+        return
+    assert answer.stop is Stop.SOLVED
+    assert answer.w == pytest.approx(point, abs=1e-9)
+    assert answer.bound == pytest.approx(form.value(np.array(point, float)), abs=1e-7)
+    if duals:
+        assert answer.row_duals == pytest.approx(duals, abs=1e-9)
