@@ -17,6 +17,7 @@ _HOMES = {
     "predictive_least_squares": "psgrun.regression",
     "report": "psgrun.audit.report",
     "run": "psgrun.study",
+    "to_cvxpy": "psgrun.export",
     "verify": "psgrun.audit.verify",
 }
 __all__ = list(_HOMES)

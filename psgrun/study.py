@@ -20,6 +20,7 @@ from psgrun.result import Result
 from psgrun.schedule.dispatch import Progress, WorkerPool, dispatch
 from psgrun.schedule.local import LocalPool
 from psgrun.schedule.task_queue import TaskQueue
+from psgrun.solve.solvability import with_solver
 
 
 def run(
@@ -30,6 +31,7 @@ def run(
     *,
     resume: bool = False,
     cluster: str | None = None,
+    solver: str | None = None,
     progress: Progress | None = None,
     protect: Iterable[Path] = (),
 ) -> "Study":
@@ -41,16 +43,17 @@ def run(
     jobs: how many problems to solve at once. By default all cores, once that saves time.
     resume: keep the problems that an earlier run into `out` finished, if they are unchanged.
     cluster: the address of a Dask scheduler, whose workers then do the solving.
+    solver: cvxpy's name of an installed solver, such as "MOSEK", which then takes every program.
     progress: called now and then with the numbers of problems finished and in all.
     protect: further files to treat as inputs, which are never overwritten or removed.
     """
-    _check_options(out, jobs, resume, cluster)
+    _check_options(out, jobs, resume, cluster, solver)
     plan = statement if isinstance(statement, Plan) else check(statement, data)
-    with closing(_pool(jobs, cluster)) as pool:
+    plan = for_solver(plan, solver)
+    with closing(_pool(jobs, cluster, plan)) as pool:
         if out is None:
-            return Study(
-                plan.problems, dispatch(TaskQueue(plan.problems), pool, progress), plan.notes
-            )
+            results = dispatch(TaskQueue(plan.problems), pool, progress)
+            return Study(plan.problems, results, plan.notes)
 
         from psgrun.output.folder.writer import open_folder
 
@@ -63,21 +66,28 @@ def run(
             return study
 
 
-def _check_options(out: Any, jobs: Any, resume: bool, cluster: Any) -> None:
+def for_solver(plan: Plan, solver: str | None) -> Plan:
+    """The plan with its solver chosen. What cannot be solved that way raises InputError."""
+    return replace(plan, problems=with_solver(plan.problems, solver))
+
+
+def _check_options(out: Any, jobs: Any, resume: bool, cluster: Any, solver: Any) -> None:
     if jobs is not None and (not isinstance(jobs, Integral) or int(jobs) < 1):
         raise InputError(f"jobs is a whole number from 1, or None for all cores, not {jobs!r}")
     if resume and out is None:
         raise InputError("resume needs out, the folder of the run to continue")
     if cluster is not None and not (isinstance(cluster, str) and cluster.strip()):
         raise InputError(f"cluster is a Dask scheduler's address, not {cluster!r}")
+    if solver is not None and not isinstance(solver, str):
+        raise InputError(f"solver is a name such as 'HIGHS', or None, not {solver!r}")
 
 
-def _pool(jobs: int | None, cluster: str | None) -> WorkerPool:
+def _pool(jobs: int | None, cluster: str | None, plan: Plan) -> WorkerPool:
     if cluster is None:
         return LocalPool(jobs)
     from psgrun.schedule.cluster import ClusterPool
 
-    return ClusterPool(cluster)
+    return ClusterPool(cluster, next((p.settings.solver for p in plan.problems), ""))
 
 
 class Study(Sequence[Result]):

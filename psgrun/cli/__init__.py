@@ -1,5 +1,8 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import os
+import sys
+
 import click
 
 import psgrun
@@ -15,6 +18,9 @@ def main() -> None:
     Exit status: 0 all is well; 1 some problem has no answer, or verify found a difference;
     2 bad input, or files cannot be written; 130 interrupted.
     """
+    if "numpy" not in sys.modules:
+        # OpenBLAS's other threads would only spin, and Apple's Accelerate cannot be limited later.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 
 
 main.add_command(commands.run)

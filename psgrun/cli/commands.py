@@ -13,7 +13,7 @@ import click
 
 import psgrun
 from psgrun.cli.exits import BAD_INPUT, UNSOLVED
-from psgrun.cli.printing import progress_bar, say, table_width, warn, warn_briefly
+from psgrun.cli.printing import progress_bar, say, showing_log, table_width, warn, warn_briefly
 from psgrun.common.errors import InputError
 from psgrun.common.wording import counted
 
@@ -29,6 +29,9 @@ _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, typ
 _folder = click.argument("folder", metavar="DIR", type=_PATH)
 _data = click.option(
     "--data", metavar="DIR", type=_PATH, help="Look for data here first, then beside the statement."
+)
+_solver = click.option(
+    "--solver", metavar="NAME", help="Send every program to this solver of cvxpy's, such as MOSEK."
 )
 
 
@@ -50,6 +53,8 @@ _data = click.option(
 )
 @click.option("--resume", is_flag=True, help="Keep what an earlier run finished, if unchanged.")
 @click.option("--cluster", metavar="ADDRESS", help="Solve on the Dask cluster at this address.")
+@_solver
+@click.option("--verbose", is_flag=True, help="Log each strategy, solver call and verdict.")
 @click.option("--quiet", is_flag=True, help="Print only errors and what failed.")
 def run(
     files: Sequence[Path],
@@ -58,6 +63,8 @@ def run(
     jobs: int | None,
     resume: bool,
     cluster: str | None,
+    solver: str | None,
+    verbose: bool,
     quiet: bool,
 ) -> None:
     """Solve problem files and write their results."""
@@ -65,16 +72,18 @@ def run(
     _load_for_solving()
     from psgrun.output.folder.survey import survey
 
-    plans = _check_all(files, lambda file: psgrun.check(file, data))
+    if verbose:
+        click.get_current_context().with_resource(showing_log())
+    plans = _check_all(files, lambda file: _plan_for(file, data, solver))
     inputs = [path for plan in plans for path in plan.input_files]
     for plan, folder in zip(plans[1:], folders[1:], strict=True):
         survey(plan, folder, resume, inputs)  # a later file's refusal comes before any writing
+    options = {"jobs": jobs, "resume": resume, "cluster": cluster, "solver": solver}
     succeeded = True
     for file, plan, folder in zip(files, plans, folders, strict=True):
         try:
-            with progress_bar(file.name, quiet) as progress:
-                options = {"resume": resume, "cluster": cluster, "progress": progress}
-                study = psgrun.run(plan, out=folder, jobs=jobs, protect=inputs, **options)
+            with progress_bar(file.name, quiet or verbose) as progress:
+                study = psgrun.run(plan, out=folder, progress=progress, protect=inputs, **options)
         except KeyboardInterrupt as interrupt:
             interrupt.add_note("(finished problems are kept, and --resume continues)")
             raise
@@ -86,10 +95,11 @@ def run(
 @click.command()
 @_files
 @_data
+@_solver
 @click.option(
     "--syntax-only", is_flag=True, help="Check syntax, names and argument counts; read no data."
 )
-def check(files: Sequence[Path], data: Path | None, syntax_only: bool) -> None:
+def check(files: Sequence[Path], data: Path | None, solver: str | None, syntax_only: bool) -> None:
     """Check problem files and their data, solving nothing."""
     _load_for_solving()
     from psgrun.checking import check_syntax
@@ -99,7 +109,7 @@ def check(files: Sequence[Path], data: Path | None, syntax_only: bool) -> None:
         if syntax_only:
             count = check_syntax(read_statement(file), str(file))
         else:
-            plan: Plan = psgrun.check(file, data)
+            plan = _plan_for(file, data, solver)
             _print_notes(plan.notes, ((p.name, p.notes) for p in plan.problems))
             count = len(plan.problems)
         say(f"{file}: ok, {counted(count, 'problem')}")
@@ -145,13 +155,18 @@ def _load_for_solving() -> None:
     """Import the libraries at less cost than they would have if left to themselves."""
     if "numpy" in sys.modules:
         return
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its other threads would only spin
     gc.disable()  # modules make no garbage, and need not be searched for any later
     try:
         import psgrun.study  # noqa: F401
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _plan_for(file: Path, data: Path | None, solver: str | None) -> Plan:
+    from psgrun.study import for_solver
+
+    return for_solver(psgrun.check(file, data), solver)
 
 
 def _folders_for(files: Sequence[Path], out: str) -> list[Path]:

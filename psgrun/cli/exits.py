@@ -1,6 +1,5 @@
 """How the program ends: the one place where an exception becomes a message and a status."""
 
-import atexit
 import io
 import os
 import signal
@@ -78,5 +77,4 @@ def _leave_now(message: str) -> NoReturn:
     """Exit without taking the interpreter down under a solver that may still be running."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warn(message)
-    atexit._run_exitfuncs()  # frees the semaphores of worker processes
     os._exit(INTERRUPTED)

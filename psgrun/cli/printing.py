@@ -1,5 +1,6 @@
 """Results go to stdout; progress, notes and errors to stderr."""
 
+import logging
 import os
 import shutil
 import sys
@@ -35,6 +36,20 @@ def warn_briefly(lines: Iterable[str], rest: str) -> None:
         warn(line)
     if len(lines) > _MOST_LINES:
         warn(f"... and {len(lines) - _MOST_LINES:,} more {rest}")
+
+
+@contextmanager
+def showing_log() -> Iterator[None]:
+    log, handler = logging.getLogger("psgrun"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s.%(msecs)03d %(message)s", "%H:%M:%S"))
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def table_width() -> int | None:

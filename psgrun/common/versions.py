@@ -2,18 +2,31 @@
 
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib import import_module, metadata
 
-import psgrun
-
-LIBRARIES = ("numpy", "scipy", "pandas", "lark", "cvxpy", "highspy", "clarabel", "pyscipopt")
+_IMPORTED = ("psgrun", "numpy", "scipy", "pandas", "lark", "cvxpy", "highspy", "clarabel", "scs")
+# By cvxpy's name of a solver, its package, where that has another name.
+_PACKAGES = {
+    "CBC": "cylp",
+    "COPT": "coptpy",
+    "GLPK": "cvxopt",
+    "GLPK_MI": "cvxopt",
+    "GUROBI": "gurobipy",
+    "HIGHS": "highspy",
+    "SCIP": "pyscipopt",
+}
 
 
 @cache
-def versions() -> dict[str, str]:
-    """Of psgrun, and of those of its libraries that are installed."""
-    found = {"psgrun": psgrun.__version__}
-    for name in LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
+def versions(solver: str = "") -> dict[str, str]:
+    """Of psgrun, of its libraries and of a chosen solver, as far as they are installed.
+
+    A module is asked first, since one package can overwrite another's files, as cvxpy-base does.
+    Optional solvers are not loaded just for this.
+    """
+    found = {}
+    for name in filter(None, (*_IMPORTED, "pyscipopt", _PACKAGES.get(solver, solver.lower()))):
+        with suppress(ImportError):
+            module = import_module(name) if name in _IMPORTED else None
+            found[name] = getattr(module, "__version__", None) or metadata.version(name)
     return found

@@ -4,14 +4,15 @@ import logging
 import pickle
 import threading
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from psgrun.common.errors import InputError
 from psgrun.common.versions import versions
 from psgrun.result import Result
+from psgrun.schedule import trace
 from psgrun.schedule.dispatch import Worker, WorkerLostError
 from psgrun.schedule.job import Job, solve_batch
 from psgrun.schedule.sharing import for_travel, pack, unpack
@@ -26,31 +27,24 @@ _RESUME = "Finished problems are kept: --resume continues with the rest."
 class ClusterPool:
     """One Worker for each of the cluster's worker processes, as they come and go."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, solver: str) -> None:
         try:
             import distributed
         except ImportError:
             hint = 'In psgrun\'s folder, run: pip install ".[dask]"'
             raise InputError("a cluster needs Dask, which is not installed", hint=hint) from None
-        self.address = address
-        self.members: set[str] = set()
-        self._fit: set[str] = set()
-        self._polled = 0.0
-        self._staffed = time.monotonic()
-        # Dask logs a traceback for each broken connection, which we report in our own words.
-        self._log = logging.getLogger("distributed")
-        self._log_level = self._log.level
-        self._log.setLevel(logging.CRITICAL + 1)
-        try:
+        self.address, self._solver = address, solver
+        self.members: set[str] = set()  # the workers that have been checked
+        self._polled = self._staffed = time.monotonic()
+        with ExitStack() as stack:
+            # Dask logs a traceback for each broken connection, which we report in our own words.
+            log = logging.getLogger("distributed")
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL + 1)
             self.client = _connect(distributed, address)
-        except BaseException:
-            self._log.setLevel(self._log_level)
-            raise
-        try:
+            stack.callback(self.client.close, timeout=1)
             self._poll()
-        except BaseException:
-            self.close()
-            raise
+            self._cleanup = stack.pop_all()
 
     def recruit(self, queue: TaskQueue, active: Sequence[Worker]) -> Sequence[Worker]:
         if active and time.monotonic() - self._polled < _POLL_SECONDS:
@@ -60,24 +54,17 @@ class ClusterPool:
         return [_DaskWorker(self, address) for address in sorted(self.members - taken)]
 
     def close(self) -> None:
-        try:
-            self.client.close(timeout=1)
-        except (OSError, CancelledError):
-            pass
-        finally:
-            self._log.setLevel(self._log_level)
+        with suppress(OSError, CancelledError):
+            self._cleanup.close()
 
     def _poll(self) -> None:
         """Learn which workers there are, and check the new ones."""
         try:
-            members = set(self._ask(self.client.nthreads))
-            if new := members - self._fit:
-                self._admit(new)
+            present = set(self._ask(self.client.nthreads))
+            self.members = (self.members & present) | self._admitted(present - self.members)
         except (OSError, CancelledError, RuntimeError):
             message = f"lost the Dask scheduler at {self.address}"
             raise InputError(message, hint=_RESUME) from None
-        self._fit &= members
-        self.members = set(self._fit)
         self._polled = time.monotonic()
         if self.members:
             self._staffed = self._polled
@@ -97,29 +84,29 @@ class ClusterPool:
 
         return self.client.sync(ask, callback_timeout=3 * CONNECT_SECONDS)
 
-    def _admit(self, addresses: set[str]) -> None:
-        ours = versions()
-        answers = self._ask(
-            self.client.run,
-            _version_probe(),
-            list(ours),
-            workers=list(addresses),
-            on_error="return",
-        )
+    def _admitted(self, new: set[str]) -> set[str]:
+        """Those of the new workers that are still there. One that is unfit raises InputError."""
+        options = {"workers": list(new), "on_error": "return"}
+        answers = self._ask(self.client.run, _probe(), self._solver, **options) if new else {}
+        answers = {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
         for address, theirs in sorted(answers.items()):
-            if isinstance(theirs, OSError):
-                continue  # it has just left
             if isinstance(theirs, Exception):
                 raise _unfit(address, theirs)
-            for name, version in ours.items():
-                # A missing extra is reported by the problem that needs it.
-                if theirs.get(name) != version and (name in theirs or name != "pyscipopt"):
-                    has = f"{name} {theirs[name]}" if name in theirs else f"no {name}"
-                    raise InputError(
-                        f"the Dask worker at {address} has {has}, but this is {name} {version}",
-                        hint="Results depend on the version: install the same on every worker.",
-                    )
-            self._fit.add(address)
+            if difference := _difference(self._solver, *theirs):
+                hint = "Results depend on the versions: install the same on every worker."
+                raise InputError(f"the Dask worker at {address} has {difference}", hint=hint)
+        return set(answers)
+
+
+def _difference(solver: str, theirs: dict[str, str], lacks_solver: bool) -> str:
+    if lacks_solver:
+        return f"no solver {solver}"
+    for name, version in versions(solver).items():
+        # A missing extra is reported by the problem that needs it.
+        if theirs.get(name) != version and (name in theirs or name != "pyscipopt"):
+            has = f"{name} {theirs[name]}" if name in theirs else f"no {name}"
+            return f"{has}, but this is {name} {version}"
+    return ""
 
 
 def _unfit(address: str, error: Exception) -> InputError:
@@ -143,16 +130,15 @@ def _connect(distributed: Any, address: str) -> Any:
         except Exception as error:
             outcome.set_exception(error)
 
-    with warnings.catch_warnings(action="ignore"):
-        threading.Thread(target=connect, daemon=True).start()
-        try:
-            return outcome.result(timeout=1.2 * CONNECT_SECONDS)
-        except Exception:
-            raise InputError(f"cannot reach a Dask scheduler at {address}", hint=hint) from None
+    threading.Thread(target=connect, daemon=True).start()
+    try:
+        return outcome.result(timeout=1.2 * CONNECT_SECONDS)
+    except Exception:
+        raise InputError(f"cannot reach a Dask scheduler at {address}", hint=hint) from None
 
 
 class _DaskWorker(Worker):
-    """Its tasks and matrices are tied to one worker, so each matrix travels there just once."""
+    """Its jobs and matrices are tied to one worker, so each matrix travels there just once."""
 
     remote = True
     attempts = 3
@@ -163,17 +149,21 @@ class _DaskWorker(Worker):
         self._held: dict[int, Any] = {}  # futures; Dask frees their objects when we leave
 
     def start(self) -> None:
-        self._wait(self._submit("solve_parcel", pack([])[0], {}), solving=False)
+        self.solve([])
 
     def solve(self, jobs: Sequence[Job]) -> list[Result]:
         parcel, shared = pack(jobs)
         for key in shared.keys() - self._held.keys():
             content = pickle.dumps(for_travel(shared[key]), protocol=5)
-            self._held[key] = self._submit("receive", self._send(content))
+            self._held[key] = self._submit(pickle.loads, self._send(content))
         held = {key: self._held[key] for key in shared}
         large = len(parcel) > 1 << 20  # too much to pass inside a task
-        future = self._submit("solve_parcel", self._send(parcel) if large else parcel, held)
-        return pickle.loads(self._wait(future, solving=True))
+        content = self._send(parcel) if large else parcel
+        future = self._submit(_remote_solve(), content, held, trace.is_wanted())
+        results, records = pickle.loads(self._wait(future))
+        for record in records:
+            trace.replay(record)
+        return results
 
     def _send(self, content: bytes) -> Any:
         try:
@@ -183,15 +173,15 @@ class _DaskWorker(Worker):
         except Exception as error:
             raise WorkerLostError(solving=False) from error
 
-    def _submit(self, function: str, *arguments: Any) -> Any:
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return self._pool.client.submit(
-                _by_name(), function, *arguments, workers=[self.address], pure=False
+                function, *arguments, workers=[self.address], pure=False
             )
         except Exception as error:
             raise WorkerLostError(solving=False) from error
 
-    def _wait(self, future: Any, solving: bool) -> Any:
+    def _wait(self, future: Any) -> Any:
         from distributed import KilledWorker
 
         while self.address in self._pool.members and self._pool.client.status == "running":
@@ -203,32 +193,34 @@ class _DaskWorker(Worker):
                 break
             except Exception as error:
                 raise _unfit(self.address, error) from None
-        raise WorkerLostError(solving)
+        raise WorkerLostError(solving=True)
 
 
 # Dask sends nested functions by value, so these two load where psgrun does not: on the scheduler.
 
 
-def _by_name() -> Callable[..., Any]:
-    def psgrun(function: str, *arguments: Any) -> Any:
-        from psgrun.schedule import cluster
+def _remote_solve() -> Callable[..., bytes]:
+    def psgrun(*arguments: Any) -> bytes:
+        from psgrun.schedule.cluster import solve_parcel
 
-        return getattr(cluster, function)(*arguments)
+        return solve_parcel(*arguments)
 
     return psgrun
 
 
-def _version_probe() -> Callable[[list[str]], dict[str, str]]:
-    def probe(names):  # type: ignore[no-untyped-def]
-        from contextlib import suppress
-        from importlib import import_module, metadata
-
+def _probe() -> Callable[[str], tuple[dict[str, str], bool]]:
+    def probe(solver: str) -> tuple[dict[str, str], bool]:
         found = {}
-        for name in names:
-            with suppress(ImportError, AttributeError):
-                ours = name == "psgrun"
-                found[name] = import_module(name).__version__ if ours else metadata.version(name)
-        return found
+        with suppress(ImportError, AttributeError):  # then there is no psgrun, or another release
+            import psgrun
+
+            found["psgrun"] = psgrun.__version__
+            from cvxpy import installed_solvers
+
+            from psgrun.common.versions import versions
+
+            return versions(solver), bool(solver) and solver not in installed_solvers()
+        return found, False
 
     return probe
 
@@ -236,10 +228,8 @@ def _version_probe() -> Callable[[list[str]], dict[str, str]]:
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, and cvxpy is not safe in them
 
 
-def receive(content: bytes) -> Any:
-    return pickle.loads(content)
-
-
-def solve_parcel(parcel: bytes, shared: dict[int, Any]) -> bytes:
-    with _one_at_a_time:
-        return pickle.dumps(solve_batch(unpack(parcel, shared.__getitem__)), protocol=5)
+def solve_parcel(parcel: bytes, shared: dict[int, Any], logged: bool) -> bytes:
+    records: list[logging.LogRecord] = []
+    with _one_at_a_time, trace.forwarded(records.append, logged):
+        results = solve_batch(unpack(parcel, shared.__getitem__))
+    return pickle.dumps((results, records), protocol=5)

@@ -1,27 +1,33 @@
-"""Keep every worker busy until the agenda is done.
+"""Keep every worker busy until the queue is done.
 
 Each worker is fed by its own thread. The caller's thread only watches, so Ctrl-C reaches it at
 once even while a solver's native code is running.
 """
 
+import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import count
+from queue import SimpleQueue
 from typing import Protocol
 
 from psgrun.result import Result
 from psgrun.schedule.job import Job, solve_batch
-from psgrun.schedule.solver_thread import SolverThread
 from psgrun.schedule.task_queue import TaskQueue
 
 Progress = Callable[[int, int], None]  # problems finished, and problems in all
 
 WATCH_SECONDS = 0.1
 
+# Solving threads are kept: HiGHS sets itself up in each, which costs more than a small problem.
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
 
 class WorkerLostError(Exception):
-    """The worker is gone. `solving` tells whether it had begun on its tasks."""
+    """The worker is gone. `solving` tells whether it had begun on its jobs."""
 
     def __init__(self, solving: bool) -> None:
         super().__init__()
@@ -35,7 +41,7 @@ class Worker:
     attempts = 1  # how many deaths of such workers make a problem fail
 
     def start(self) -> None:
-        """Return once tasks can be taken."""
+        """Return once jobs can be taken."""
 
     def solve(self, jobs: Sequence[Job]) -> list[Result]:
         return solve_batch(jobs)
@@ -52,7 +58,6 @@ class WorkerPool(Protocol):
 def dispatch(queue: TaskQueue, pool: WorkerPool, progress: Progress | None = None) -> list[Result]:
     """Every problem's result, in the statement's order."""
     active: list[Worker] = []
-    here = None
     try:
         while not queue.over.is_set():
             for worker in pool.recruit(queue, active.copy()):
@@ -61,19 +66,30 @@ def dispatch(queue: TaskQueue, pool: WorkerPool, progress: Progress | None = Non
                 if worker.remote:
                     threading.Thread(target=feed, daemon=True).start()
                 else:
-                    here = SolverThread.doing(feed)
+                    _solving_thread().put(feed)
             queue.over.wait(WATCH_SECONDS)
             if progress:
                 progress(len(queue.results), len(queue.problems))
     finally:
         queue.close()
-        if here and len(queue.results) == len(queue.problems) and not queue.raced:
-            here.release()
-        elif here:
-            here.abandon()
     if queue.error:
         raise queue.error
     return [queue.results[problem.name] for problem in queue.problems]
+
+
+def _solving_thread() -> SimpleQueue[Callable[[], None]]:
+    """The inbox of a thread that has nothing to do."""
+    with suppress(IndexError):
+        return _idle.pop()
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+            _idle.append(inbox)
+
+    threading.Thread(target=serve, name="psgrun solver", daemon=True).start()
+    return inbox
 
 
 def _feed(worker: Worker, queue: TaskQueue, active: list[Worker]) -> None:
@@ -81,12 +97,7 @@ def _feed(worker: Worker, queue: TaskQueue, active: list[Worker]) -> None:
     try:
         try:
             worker.start()
-            for turn in count():
-                jobs = (
-                    queue.take_batch(len(active), not turn) if worker.remote else queue.take_one()
-                )
-                if not jobs:
-                    return
+            while jobs := queue.take(len(active), batched=worker.remote):
                 queue.finish(jobs, worker.solve(jobs))
         except WorkerLostError as loss:
             if jobs and loss.solving:

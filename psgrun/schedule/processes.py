@@ -1,26 +1,29 @@
-"""Worker processes on this machine. Each has its own loky executor, so that it dies alone."""
+"""Worker processes on this machine, each at the end of its own pipe, so that it dies alone."""
 
 import multiprocessing
+import os
 import shutil
 import signal
 import tempfile
 import threading
-import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from logging import LogRecord
 from multiprocessing import resource_tracker
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from joblib.externals import loky
 
 from psgrun.common.files import cannot_write
 from psgrun.result import Result
-from psgrun.schedule import child
+from psgrun.schedule import trace
 from psgrun.schedule.dispatch import Worker, WorkerLostError
 from psgrun.schedule.job import Job, solve_batch
 from psgrun.schedule.sharing import for_travel, load, pack, save, unpack
 
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1")
+_THREADS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
 _FAILED_STARTS = 3  # after which the calling process solves what is left
 
 
@@ -32,40 +35,34 @@ class Processes:
         self.failed_starts = 0
         self._folder: Path | None = None
         self._saved: dict[int, Any] = {}
-        self._executors: list[loky.ProcessPoolExecutor] = []
+        self._started: list[tuple[Any, Any]] = []  # a pipe that closed would end its worker
         self._closed = False
         self._spawning, self._saving = threading.Lock(), threading.Lock()
-        # Nothing is ever sent: workers learn from the pipe's end that this process is gone.
-        self._lifeline, self._our_end = multiprocessing.Pipe(duplex=False)
 
     def hire(self, count: int) -> list[Worker]:
-        if self.failed_starts >= _FAILED_STARTS:
-            return []
-        return [_Process(self) for _ in range(count)]
+        return [_Process(self) for _ in range(count) if self.failed_starts < _FAILED_STARTS]
 
-    def spawn(self) -> loky.ProcessPoolExecutor:
-        """A new worker, ready to solve."""
-        with self._spawning:
+    def spawn(self) -> Any:
+        """The pipe to a new worker."""
+        ours, theirs = multiprocessing.Pipe()
+        with self._spawning, theirs:
             if self._closed:
                 raise WorkerLostError(solving=False)
             self._folder = self._folder or Path(tempfile.mkdtemp(prefix="psgrun-"))
-            executor = loky.ProcessPoolExecutor(
-                1,
-                initializer=child.prepare,
-                initargs=(self._lifeline, self._folder),
-                env=_ONE_THREAD,
-            )
-            self._executors.append(executor)
             if hasattr(signal, "pthread_sigmask"):
                 # A terminal sends Ctrl-C to workers too; they inherit this thread's deafness.
                 resource_tracker.ensure_running()  # which would undo it
                 signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-            loaded = executor.submit(solve_batch, [])
-        loaded.result()
-        return executor
+            # Unlike the standard library's processes, loky's do not run the user's script again.
+            process = loky.backend.get_context("loky").Process(
+                target=_serve, args=(theirs, self._folder), env=dict.fromkeys(_THREADS, "1")
+            )
+            process.start()
+            self._started.append((process, ours))
+        return ours
 
-    def share(self, objects: dict[int, Any]) -> Path:
-        """The folder in which workers find these objects, each under its key."""
+    def share(self, objects: dict[int, Any]) -> None:
+        """Put these objects where workers find them, each under its key."""
         assert self._folder
         with self._saving:
             for key in objects.keys() - self._saved.keys():
@@ -74,16 +71,13 @@ class Processes:
                 except OSError as error:
                     raise cannot_write(self._folder, error) from None
                 self._saved[key] = objects[key]
-        return self._folder
 
     def close(self) -> None:
-        with self._spawning, warnings.catch_warnings(action="ignore"):
+        with self._spawning:
             self._closed = True
-            for executor in self._executors:
-                executor.shutdown(kill_workers=True)
-            self._executors.clear()
-            self._lifeline.close()
-            self._our_end.close()
+            for process, _ in self._started:
+                process.terminate()
+                process.join()
             if self._folder:
                 shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -96,21 +90,41 @@ class _Process(Worker):
 
     def start(self) -> None:
         try:
-            self._executor = self._processes.spawn()
+            self._pipe = self._processes.spawn()
+            self.solve([])
         except Exception as error:  # killed, or barred, as inside another pool's worker
             self._processes.failed_starts += 1
             raise WorkerLostError(solving=False) from error
 
     def solve(self, jobs: Sequence[Job]) -> list[Result]:
         parcel, shared = pack(jobs)
-        folder = self._processes.share(shared)
-        future = None
+        self._processes.share(shared)
+        sent = False
         try:
-            future = self._executor.submit(_solve_parcel, parcel, folder)
-            return future.result()
-        except loky.BrokenProcessPool as error:
-            raise WorkerLostError(solving=future is not None) from error
+            self._pipe.send((parcel, trace.is_wanted()))
+            sent = True
+            while isinstance(reply := self._pipe.recv(), LogRecord):
+                trace.replay(reply)
+        except (EOFError, OSError) as error:
+            raise WorkerLostError(solving=sent) from error
+        return reply
 
 
-def _solve_parcel(parcel: bytes, folder: Path) -> list[Result]:
-    return solve_batch(unpack(parcel, lambda key: load(folder / str(key))))
+def _serve(pipe: Any, folder: Path) -> None:
+    """A worker's life. A second thread reads the pipe, to notice even in mid-solve that it ends."""
+    inbox: SimpleQueue[tuple[bytes, bool]] = SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                inbox.put(pipe.recv())
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        parcel, logged = inbox.get()
+        with trace.forwarded(pipe.send, logged):
+            results = solve_batch(unpack(parcel, lambda key: load(folder / str(key))))
+        with suppress(OSError):
+            pipe.send(results)

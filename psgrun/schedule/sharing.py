@@ -1,6 +1,6 @@
-"""Tasks packed for another process, with the large objects that they share left out.
+"""Jobs packed for another process, with the large objects that they share left out.
 
-A worker keeps one object per matrix and row order for all its tasks, which lets problems share
+A worker keeps one object per matrix and row order for all its jobs, which lets problems share
 work through `Matrix.memo` there as they do here.
 """
 

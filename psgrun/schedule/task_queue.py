@@ -14,8 +14,6 @@ from psgrun.schedule.job import BATCH_SECONDS, Job, failure
 Recall = Callable[[Problem, Mapping[str, Point]], Result | None]
 Record = Callable[[Problem, Mapping[str, Point], Result], None]
 
-_RACE_SECONDS = 3.0
-
 
 class TaskQueue:
     """`recall` may give a result that spares solving; `record` gets each new one, one at a time."""
@@ -31,8 +29,6 @@ class TaskQueue:
         self.over = threading.Event()
         self.error: BaseException | None = None
         self.solved = 0  # by this run, and so not recalled
-        self.raced = False  # whether some problem was handed out twice
-        self._first_jobs: list[Job] = []
         self._recall, self._record = recall, record
         self._changed = threading.Condition()
         self._places = {problem.name: place for place, problem in enumerate(problems)}
@@ -53,48 +49,27 @@ class TaskQueue:
         """How many problems only wait for a worker."""
         return len(self._ready)
 
-    def take_one(self) -> list[Job]:
-        """Wait for a task for this process. Empty once the run is over.
-
-        A new worker must redo the work that problems share. So with nothing else to do, this
-        process races it for its first tasks, if they are short. The result is the same.
-        """
-        with self._changed:
-            while not self._ready and not self.over.is_set():
-                while self._first_jobs:
-                    job = self._first_jobs.pop()
-                    open_still = job.problem.name not in self.results
-                    if open_still and self._expected(job.problem) < _RACE_SECONDS:
-                        self.raced = True
-                        return [job]
-                self._changed.wait()
-            return [] if self.over.is_set() else [self._next()]
-
-    def take_batch(self, workers: int, first: bool) -> list[Job]:
-        """Wait for tasks for one of several other processes. Empty once the run is over."""
+    def take(self, workers: int, batched: bool) -> list[Job]:
+        """Wait for a job, or a batch of quick ones. Empty once the run is over."""
         with self._changed:
             self._changed.wait_for(lambda: self._ready or self.over.is_set())
             if self.over.is_set():
                 return []
             batch = [self._next()]
             room = BATCH_SECONDS - self._expected(batch[0].problem)
-            for _ in range(len(self._ready) // (2 * workers)):
+            for _ in range(len(self._ready) // (2 * workers) if batched else 0):
                 room -= self._expected(self.problems[self._ready[0]])
                 if room < 0:
                     break
                 batch.append(self._next())
-            if first:
-                self._first_jobs += batch
             return batch
 
     def finish(self, jobs: Sequence[Job], results: Sequence[Result]) -> None:
-        """Accept the first tasks' results, and put the other tasks back."""
+        """Accept the first jobs' results, and put the other jobs back."""
         with self._changed:
             for job, result in zip(jobs, results, strict=False):
                 if self.over.is_set():
                     return
-                if result.name in self.results:
-                    continue  # it lost a race
                 if self._record:
                     self._record(job.problem, job.points, result)
                 self.solved += 1

@@ -73,7 +73,7 @@ def test_a_cluster_writes_the_same_files_whatever_is_lost(dask, tmp_path, monkey
     )
     assert contents(tmp_path / "whole") == expected
     assert 3 <= len(sent) == len(set(sent)) <= 6  # two matrices and an order, once to each worker
-    wait_until(lambda: not dask.local.scheduler.jobs)
+    wait_until(lambda: not dask.local.scheduler.tasks)
 
     with monkeypatch.context() as patch:
         before_result(patch, 6, first.kill)
@@ -101,6 +101,18 @@ def test_a_worker_with_another_version_is_refused(dask, tmp_path):
     assert done.exit_code == 2
     assert f"has psgrun 0.0.1, but this is psgrun {psgrun.__version__}" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_worker_logs_to_the_caller_and_must_have_the_chosen_solver(dask, tmp_path):
+    preload = tmp_path / "fewer.py"
+    preload.write_text("import cvxpy\ncvxpy.installed_solvers = lambda: ['CLARABEL']\n")
+    dask.add_workers(1, "--preload", preload)
+    run = "run", saved(tmp_path, folds()), "--out", tmp_path / "out", "--cluster", dask.address
+    refused = cli(*run, "--solver", "scs")
+    assert refused.exit_code == 2 and "has no solver SCS" in refused.stderr
+    assert not (tmp_path / "out").exists()
+    said = cli(*run, "--solver", "clarabel", "--verbose").stderr
+    assert "problem_fit_3: CLARABEL on " in said.replace("Clarabel", "CLARABEL")
 
 
 def test_a_cluster_without_workers_is_an_error(dask, monkeypatch):

@@ -79,7 +79,7 @@ def test_by_default_workers_join_only_long_work(monkeypatch):
 
 
 def test_where_workers_cannot_start_the_caller_solves(monkeypatch):
-    monkeypatch.setattr(processes.loky, "ProcessPoolExecutor", None)
+    monkeypatch.setattr(processes.loky.backend, "get_context", None)
     study = psgrun.run(folds(), data(), jobs=2)
     assert np.array_equal(study.points(), psgrun.run(folds(), data(), jobs=1).points())
 
@@ -128,3 +128,17 @@ def test_resume_after_kill_ends_like_an_unbroken_run(tmp_path):
     assert psgrun.run(statement, out=out, jobs=1, resume=True).resumed >= 4
     psgrun.run(statement, out=tmp_path / "clean", jobs=1)
     assert contents(out) == contents(tmp_path / "clean")
+
+
+def test_workers_leave_the_warning_filters_alone_and_hold_accelerate_to_one_thread(monkeypatch):
+    seen, close = [], processes.Processes.close
+
+    def closing(pool):
+        seen.extend(psutil.Process(process.pid).environ() for process, _ in pool._started)
+        with monkeypatch.context() as patch:
+            patch.delattr("warnings.catch_warnings")
+            close(pool)
+
+    monkeypatch.setattr(processes.Processes, "close", closing)
+    assert psgrun.run(folds(), data(), jobs=2).succeeded
+    assert {environment["VECLIB_MAXIMUM_THREADS"] for environment in seen} == {"1"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from studies import data, folds, grid
+from studies import data, folds, grid, wait_until
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import psgrun
@@ -26,7 +26,7 @@ def problem(number, needs=(), line=1):
 
 
 def answer(given):
-    """A point that depends on every point that the task was given."""
+    """A point that depends on every point that the job was given."""
     value = 1 + sum(point.values[0] for point in given.points.values())
     return Result(given.problem.name, Status.OPTIMAL, 0.0, None, ("x",), np.array([value]))
 
@@ -68,22 +68,32 @@ def test_every_problem_is_solved_once_after_those_it_needs(links, workers):
 
 def test_only_problems_known_to_be_quick_travel_together():
     queue = TaskQueue([problem(k, line=1 if k < 5 else 2) for k in range(100)])
-    take = partial(queue.take_batch, workers=2, first=False)
+    take = partial(queue.take, workers=2, batched=True)
     first = take()
     queue.finish(first, [replace(answer(first[0]), seconds=0.001)])
     assert [len(first), len(take()), len(take())] == [1, 4, 1]
 
 
-def test_this_process_overtakes_a_new_worker_and_the_result_counts_once():
-    recorded = []
-    problems = [problem(0), problem(1), problem(2, needs=[1])]
-    queue = TaskQueue(problems, record=lambda problem, *_: recorded.append(problem.name))
-    here, slow = queue.take_one(), queue.take_batch(workers=2, first=True)
-    queue.finish(here, [answer(here[0])])
-    assert queue.take_one() == slow
-    for _ in range(2):
-        queue.finish(slow, [answer(slow[0])])
-    assert (recorded, queue.ready) == (["p0", "p1"], 1)
+def test_an_interrupted_run_starts_no_further_problem(monkeypatch):
+    begun, inside, interrupted, solve = [], threading.Event(), threading.Event(), job.solve_problem
+
+    def held(problem, points):
+        begun.append(problem.name)
+        inside.set()
+        interrupted.wait()
+        return solve(problem, points)
+
+    def press(*_):
+        inside.wait()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(job, "solve_problem", held)
+    monkeypatch.setattr("psgrun.schedule.dispatch._idle", idle := [])
+    with pytest.raises(KeyboardInterrupt):
+        psgrun.run(folds(), data(), jobs=1, progress=press)
+    interrupted.set()
+    wait_until(lambda: idle)
+    assert begun == ["problem_fit_1"]
 
 
 def test_a_problem_that_kills_its_worker_fails_alone():

@@ -1,6 +1,5 @@
-"""One run at a time in a folder. The system frees the lock when its holder dies."""
+"""One run at a time in a folder. A lock whose holder has died binds nobody."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,20 +16,13 @@ LOCK = ".psgrun.lock"
 def locked(folder: Path) -> Iterator[None]:
     """Make the folder if need be, and hold it. The lock's file is gone afterwards."""
     path = folder / LOCK
-    busy = InputError(
-        f"another run is writing to {folder}",
-        hint="Wait for it to end, or choose another folder with --out.",
-    )
     with ExitStack() as held:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with open(path, "ab") as seen:
-                held.enter_context(FileLock(path, blocking=False))
-                # A run that was just ending has removed this file, and its lock binds nobody.
-                if not os.fstat(seen.fileno()).st_nlink:
-                    raise busy
+            held.enter_context(FileLock(path, blocking=False))
         except Timeout:
-            raise busy from None
+            hint = "Wait for it to end, or choose another folder with --out."
+            raise InputError(f"another run is writing to {folder}", hint=hint) from None
         except FileExistsError:
             raise InputError(f"cannot write into {folder}: it is not a folder") from None
         except OSError as error:
