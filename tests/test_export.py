@@ -86,7 +86,8 @@ def test_every_convex_function_agrees_as_an_objective_and_as_a_limit(function):
         f"minimize\n cvar_dev(0.6, L(matrix_s1) - L(matrix_even))\n{INVESTED}",
         f"minimize\n cvar2_risk(0.6, abs(matrix_even))\n cvar2_err(0.3, matrix_even)\n{INVESTED}",
         f"minimize\n meanabs_dev(matrix_sparse)\n st_dev(cutout(1, 3, matrix_even))\n{INVESTED}",
-        f"maximize\n avg(matrix_s1)\nConstraint: <= vector_top\n linearmulti(matrix_sparse)\n{INVESTED}",
+        f"maximize\n avg(matrix_s1)\nConstraint: <= vector_top\n"
+        f" linearmulti(matrix_sparse)\n{INVESTED}",
         "maximize\n linear(matrix_cost)\nConstraint: >= 1, <= 3.7\n linear(matrix_row)\n"
         "Box: >= -1.5, <= 4.5, types = point_kinds",
         "minimize\n meansquare_err(spline_sum(matrix_shape, matrix_curve))",
