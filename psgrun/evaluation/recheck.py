@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.evaluator import Evaluator
-from psgrun.functions.record import Term
+from psgrun.functions.record import Curvature, Term
+from psgrun.functions.usage import curvature_of
 from psgrun.problem import Constraint
 
 TOLERANCE = 1e-7  # relative, for feasibility and for the gap
@@ -52,12 +54,31 @@ def excess(constraint: Constraint, at: Evaluator) -> float:
     size = magnitude(constraint.terms, at)
     # A constant earns no tolerance beyond its own rounding.
     constant = 0.0 if constraint.is_per_row else at.variables.constant(constraint.terms)
-    value, over = value - constant, over - 1e-15 * abs(constant)
+    value, over = value - constant, over - 1e-15 * abs(constant) - _noise(constraint, at)
     squares = all(t.call.function.squares for t in constraint.terms)
     if squares or constraint.terms[0].call.function.level_set:
         # A close fit, or a tiny probability, is far smaller than its parts and must still hold.
         size = TOLERANCE * size
     return float(np.max(over / np.maximum(np.maximum(np.abs(value), size), 1e-300)))
+
+
+def _noise(constraint: Constraint, at: Evaluator) -> Any:
+    """A linear row whose variables are all 0 has no size of its own, yet its bound may be
+    0.1 + 0.2 - 0.3. So it may miss by the rounding of a usual variable at its least coefficient.
+    """
+    if any(curvature_of(term.call) is not Curvature.LINEAR for term in constraint.terms):
+        return 0.0
+    sizes = np.sort(np.abs(at.x[at.x != 0]))
+    usual = 1e-12 * sizes[len(sizes) * 3 // 4] if len(sizes) else 0.0
+    if not constraint.is_per_row:
+        terms = ((t.coefficient, m) for t in constraint.terms for m in at.variables.extents(t.call))
+        slopes = np.concatenate([abs(coefficient) * m.slopes for coefficient, m in terms])
+        return usual * slopes[slopes > 0].min() if slopes.any() else 0.0
+    (term,) = constraint.terms
+    entries = sparse.csr_array(term.call.arguments[0].pick(term.call.arguments[0].matrix.values))
+    least = np.full(entries.shape[0], np.inf)
+    np.minimum.at(least, entries.tocoo().row, np.where(entries.data, np.abs(entries.data), np.inf))
+    return usual * abs(term.coefficient) * np.where(least < np.inf, least, 1.0)
 
 
 def outside_box(x: Floats, lower: Floats, upper: Floats) -> Any:

@@ -15,6 +15,7 @@ from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.nonconvex.search import search
+from psgrun.solve.reductions.change_of_basis import ChangeOfBasis
 from psgrun.solve.reductions.presolve import Presolve
 from psgrun.solve.reductions.quasiconvex import (
     LevelSets,
@@ -22,7 +23,6 @@ from psgrun.solve.reductions.quasiconvex import (
     lower_level,
     surrogate_terms,
 )
-from psgrun.solve.reductions.splines import ChangeOfBasis
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Outcome, Task, is_feasible
 

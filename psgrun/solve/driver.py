@@ -43,7 +43,8 @@ def _optimized(problem: Problem, points: Points) -> Result:
     if outcome.at is None or not outcome.status.succeeded:
         reasons: tuple[str, ...] = ()
         if outcome.status is Status.INFEASIBLE:
-            reasons = iis.explain(task)
+            reasons, remarks = iis.explain(task, outcome.conflict)
+            notes += remarks
         elif outcome.status is Status.UNBOUNDED:
             reasons = (f"the objective improves without end as {ray_text(task, outcome.ray)}",)
         return Result(
@@ -60,7 +61,7 @@ def _optimized(problem: Problem, points: Points) -> Result:
         return Result(problem.name, Status.FAILED, notes=notes + reasons, solver=outcome.solver)
     if outcome.ray is not None:
         notes += (f"no point is optimal: the objective creeps on as {ray_text(task, outcome.ray)}",)
-    notes += (TIE_NOTE,) * outcome.tied
+    notes += (TIE_NOTE,) * bool(outcome.tied)
     gap = None
     if outcome.bound is not None:
         gap = max(float(recheck.total(task.objective, outcome.at) - outcome.bound), 0.0)

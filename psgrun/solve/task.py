@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -91,12 +92,26 @@ class Task:
 
 
 @dataclass(frozen=True, eq=False)
+class Conflict:
+    """A proof that no point is feasible: weights with which some conditions add up to 0 <= -1.
+
+    A weight is positive on an upper bound, and negative on a lower one.
+    """
+
+    rows: dict[str, Any]  # by constraint, for those that take part
+    bounds: Floats
+    is_edge: bool  # it comes from the simplex method
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     status: Status
     at: Evaluator | None = None  # the point; for an unbounded task, one far out
     bound: float | None = None  # no feasible point has a lower objective
     duals: dict[str, float | Floats] = field(default_factory=dict)  # slopes, by constraint
-    tied: bool = False
+    tied: tuple[str, ...] = ()  # the variables that differ among the optima
+    conflict: Conflict | None = None
+    unseen_slope: float = 0.0  # in the program's units, the cost that spoilt the proof
     ray: Floats | None = None  # in scaled units, a direction that improves without end
     notes: tuple[str, ...] = ()
     solver: str = ""

@@ -35,7 +35,7 @@ def _clarabel_cone(cone: Cone) -> Any:
 class Clarabel:
     tolerance: float = tol.TIGHT
     refines: bool = True  # its linear solves, which costs a third of the time
-    cautious: bool = False  # shorter steps and its own scaling, for when the usual way fails
+    cautious: bool = False  # shorter steps and the other scaling, for when the usual way fails
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         data, settings = StandardForm(form), clarabel.DefaultSettings()
@@ -45,12 +45,14 @@ class Clarabel:
         settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = (
             tol.ALMOST
         )
-        settings.equilibrate_enable = self.cautious
+        settings.equilibrate_enable = self.cautious == form.is_scaled
         settings.max_step_fraction = 0.9 if self.cautious else 0.99
         cones = [clarabel.ZeroConeT(data.zeros), clarabel.NonnegativeConeT(data.signed)]
         cones += map(_clarabel_cone, data.cones)
         parts = data.hessian, data.cost, data.matrix, data.right, cones, settings
         found = clarabel.DefaultSolver(*parts).solve()
         stop = _CLARABEL_STOPS.get(str(found.status), Stop.FAILED)
+        if str(found.status).startswith("Almost") and not limits.seconds:  # so it says at its limit
+            stop = Stop.LIMIT
         bound = min(found.obj_val, found.obj_val_dual) if stop is Stop.SOLVED else -np.inf
         return data.answer(stop, "Clarabel", found.x, found.z, bound)

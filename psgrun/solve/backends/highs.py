@@ -6,8 +6,9 @@ import highspy
 import numpy as np
 from scipy import sparse
 
+from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.answer import Answer, Limits, Stop
+from psgrun.solve.conic.answer import Answer, Limits, RefusedError, Stop
 from psgrun.solve.conic.program import ConicProgram
 
 NAME = "HiGHS"
@@ -28,7 +29,10 @@ _OPTIONS = {
     "primal_feasibility_tolerance": tol.SOLVER,
     "dual_feasibility_tolerance": tol.SOLVER,
     "small_matrix_value": tol.ROUNDING,
+    "large_matrix_value": np.inf,
+    "infinite_cost": np.inf,
 }
+_STEPS_PER_LINE = 30
 NO_ENTRIES = 0, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
 
 
@@ -39,8 +43,16 @@ def new_highs(**options: Any) -> Any:
     return highs
 
 
+def accepted(status: Any) -> None:
+    """HiGHS refuses some numbers, and would then solve the program without their rows."""
+    if status == highspy.HighsStatus.kError:
+        raise RefusedError
+
+
 def run(highs: Any, limits: Limits) -> Stop:
     highs.setOptionValue("time_limit", highs.getRunTime() + limits.seconds)  # its clock runs on
+    size = highs.getNumRow() + highs.getNumCol()
+    highs.setOptionValue("simplex_iteration_limit", _STEPS_PER_LINE * (size + 100))  # it can cycle
     highs.run()
     return _STOPS.get(highs.getModelStatus(), Stop.FAILED)
 
@@ -58,9 +70,9 @@ def rows_from(matrix: sparse.csr_array, first: int) -> tuple[Any, ...]:
 def _extend(highs: Any, form: ConicProgram) -> None:
     columns, rows = slice(highs.getNumCol(), None), highs.getNumRow()
     cost = form.cost[columns]
-    highs.addCols(len(cost), cost, form.lower[columns], form.upper[columns], *NO_ENTRIES)
+    accepted(highs.addCols(len(cost), cost, form.lower[columns], form.upper[columns], *NO_ENTRIES))
     bounds = form.row_lower[rows:], form.row_upper[rows:]
-    highs.addRows(len(bounds[0]), *bounds, *rows_from(form.matrix, rows))
+    accepted(highs.addRows(len(bounds[0]), *bounds, *rows_from(form.matrix, rows)))
 
 
 class Simplex:
@@ -72,12 +84,25 @@ class Simplex:
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         _extend(self.highs, form)
         stop = run(self.highs, limits)
+        if stop is Stop.INFEASIBLE:
+            _, has_ray, ray = self.highs.getDualRay()
+            return Answer(
+                stop, NAME, row_duals=-ray if has_ray else _empty_rows(form), is_vertex=True
+            )
         if stop is not Stop.SOLVED:
             return Answer(stop, NAME)
         found = self.highs.getSolution()
         duals = -np.array(found.row_dual), -np.array(found.col_dual)
         bound = self.highs.getObjectiveValue() + form.offset
         return Answer(stop, NAME, np.array(found.col_value), bound, *duals, is_vertex=True)
+
+
+def _empty_rows(form: ConicProgram) -> Floats:
+    """HiGHS gives no ray where a row without entries excludes 0."""
+    broken = (1.0 * (form.row_upper < 0) - (form.row_lower > 0)) * (
+        np.diff(form.matrix.indptr) == 0
+    )
+    return broken * (np.cumsum(broken != 0) == 1)
 
 
 class BranchAndCut:

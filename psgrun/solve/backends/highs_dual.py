@@ -13,7 +13,7 @@ from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.backends.highs import NAME, NO_ENTRIES, new_highs, run
+from psgrun.solve.backends.highs import NAME, NO_ENTRIES, accepted, new_highs, run
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
 
@@ -43,15 +43,20 @@ class SimplexOnDual:
         self._add_rows(form)
         stop = run(self.highs, limits)
         if self.highs.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
-            return Answer(Stop.INFEASIBLE, NAME)
+            _, has_ray, ray = self.highs.getPrimalRay()
+            duals: Any = self._row_duals(ray) if has_ray else None
+            return Answer(Stop.INFEASIBLE, NAME, row_duals=duals, is_vertex=True)
         if stop is not Stop.SOLVED:
             return Answer(Stop.UNBOUNDED if stop is Stop.INFEASIBLE else stop, NAME)
         found, paid = self.highs.getSolution(), self.payers >= 0
         w = form.start + np.append(found.row_dual, 0.0)[self.places] / self.zoom
         np.maximum.at(w, self.payers[paid], (form.matrix @ w - form.row_upper)[paid])
-        duals: Any = np.bincount(self.owners + 1, found.col_value, len(paid) + 1)[1:] + 0.0
+        duals = self._row_duals(found.col_value)
         bound = form.offset + form.cost @ form.start - self.highs.getObjectiveValue() / self.zoom
         return Answer(stop, NAME, w, bound, duals, -form.cost - duals @ form.matrix, is_vertex=True)
+
+    def _row_duals(self, values: Any) -> Any:
+        return np.bincount(self.owners + 1, values, len(self.payers) + 1)[1:] + 0.0
 
     def _add_variables(self, form: ConicProgram) -> None:
         known = len(self.places)
@@ -64,7 +69,7 @@ class SimplexOnDual:
         right = -form.cost[new]
         # A bound of 0 is the dual row's own slack. Others are columns with one entry.
         sides = np.where(upper == 0, -np.inf, right), np.where(lower == 0, np.inf, right)
-        self.highs.addRows(len(new), *sides, *NO_ENTRIES)
+        accepted(self.highs.addRows(len(new), *sides, *NO_ENTRIES))
         for bounds, sign in ((lower, -1.0), (upper, 1.0)):
             given = np.isfinite(bounds) & (bounds != 0)
             if count := int(given.sum()):
@@ -111,11 +116,13 @@ class SimplexOnDual:
             starts = np.cumsum(counts[shared]) - counts[shared]
             bounds = np.full(len(shared), -np.inf), form.cost[shared]
             entries = len(rows), starts, self.firsts[rows], np.ones(len(rows))
-            self.highs.addRows(len(shared), *bounds, *entries)
+            accepted(self.highs.addRows(len(shared), *bounds, *entries))
 
     def _add_columns(
         self, owners: Indices, cost: Floats, least: Any, most: Any, entries: Any
     ) -> None:
         bounds = (np.broadcast_to(bound, len(cost)) for bound in (least, most))
-        self.highs.addCols(len(cost), self.zoom * cost, *bounds, len(entries[2]), *entries)
+        accepted(
+            self.highs.addCols(len(cost), self.zoom * cost, *bounds, len(entries[2]), *entries)
+        )
         self.owners = np.append(self.owners, owners)

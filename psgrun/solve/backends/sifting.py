@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.common.arrays import Flags
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.highs_dual import SimplexOnDual
 from psgrun.solve.conic.answer import Answer, Limits, Solver, Stop
@@ -32,7 +31,7 @@ class Sifting:
         while np.count_nonzero(self.sides) > len(self.sides) / 3:
             sides = np.pad(self.sides, (0, len(form.cost) - len(self.sides)))
             w = np.where(sides < 0, form.lower, np.where(sides > 0, form.upper, 0))
-            answer = self.solver.solve(_without(form, sides == 0, w), limits)
+            answer = self.solver.solve(form.restricted(sides == 0, w), limits)
             if answer.stop is not Stop.SOLVED:
                 break
             w[sides == 0] = answer.w
@@ -56,16 +55,3 @@ def _sides_of_linear_part(form: ConicProgram, limits: Limits) -> Any:
     if answer.stop is not Stop.SOLVED:
         return np.zeros(0, int)
     return np.sign(answer.column_duals[:count].round(9)).astype(int)
-
-
-def _without(form: ConicProgram, kept: Flags, w: Any) -> ConicProgram:
-    """The form over the kept columns, with the others at their values in w."""
-    form, place = form.shifted(w), np.cumsum(kept) - 1
-    per_column = ("cost", "lower", "upper", "integer", "excess", "start")
-    return replace(
-        form,
-        **{name: getattr(form, name)[kept] for name in per_column},
-        matrix=form.matrix[:, kept],
-        hessian=None if form.hessian is None else form.hessian[kept][:, kept],
-        cones=tuple(replace(cone, columns=place[cone.columns]) for cone in form.cones),
-    )

@@ -35,13 +35,15 @@ def solvers_for(form: ConicProgram, chosen: str = "", sides: Any = None) -> list
 
 def _for_reals(form: ConicProgram, sides: Any) -> list[Entry]:
     interior: list[Callable[[], Solver]] = [Clarabel, partial(Clarabel, tol.SOLVER, cautious=True)]
-    if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
+    if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES and form.is_scaled:
         quick = Clarabel(tol.CONVERGED, refines=False)
         interior[:1] = [partial(Sifting, quick, sides), partial(Sifting, Clarabel(), sides)]
     conic: list[Entry] = [("CLARABEL", make) for make in interior]
     conic.append(("SCS", partial(ViaCvxpy, "SCS")))
     if not form.is_linear:
         return conic
+    if not form.is_scaled:
+        return [("HIGHS", partial(Simplex, presolve=True)), *conic]
     rows, columns = form.matrix.shape
     is_band = form.excess.sum() > 10 or (sides is not None and rows > columns / 2)
     if is_band or (rows > 2 * columns and columns <= 2000):

@@ -47,12 +47,19 @@ def _options(name: str, seconds: float, entries: int) -> dict[str, Any]:
         "SCS": {
             "time_limit_secs": seconds,
             "max_iters": steps,
-            "linear_solver": "qdldl",
+            **_scs_factoring(),
             **accuracy,
         },
         "XPRESS": {"timelimit": seconds, "miprelstop": gap, "threads": 1},
     }
     return known.get(name, {})
+
+
+def _scs_factoring() -> dict[str, str]:
+    """Where SCS has a choice of linear solvers, the others use threads and would not repeat."""
+    import scs
+
+    return {"linear_solver": "qdldl"} if hasattr(scs, "LinearSolver") else {}
 
 
 @dataclass(frozen=True)

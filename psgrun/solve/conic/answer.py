@@ -22,7 +22,8 @@ class Answer:
     """At an optimum, `gradient + matrix' row_duals + column_duals = 0`.
 
     So a dual is positive at an upper bound and negative at a lower one. The columns of a cone
-    have the negative of a vector in its dual cone.
+    have the negative of a vector in its dual cone. Without a feasible point, the duals are a
+    certificate of that.
     """
 
     stop: Stop
@@ -44,6 +45,10 @@ class Limits:
     @property
     def seconds(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
+
+
+class RefusedError(Exception):
+    """A solver will not take some number in the program."""
 
 
 class Solver(Protocol):

@@ -11,26 +11,34 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver
-from psgrun.solve.conic.answer import Answer, Stop
+from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.cones import ConeKind
 from psgrun.solve.conic.program import ConicProgram
 
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 10  # three times as many with cones, whose boundaries bend
 _MOST_CONES = 2000
 
 
-def polished(form: ConicProgram, answer: Answer) -> Answer:
-    if len(form.cones) > _MOST_CONES:
+def polished(form: ConicProgram, answer: Answer, limits: Limits) -> Answer:
+    if len(form.cones) > _MOST_CONES or answer.stop is Stop.LIMIT:
         return answer
-    state = _ActiveSet(form, answer)
-    for _ in range(_MOST_ROUNDS):
+    state, before = _ActiveSet(form, answer), np.inf
+    for _ in range(_MOST_ROUNDS * (3 if form.cones else 1)):
+        if not limits.seconds:
+            return replace(answer, stop=Stop.LIMIT)
         if not state.linearize():
             break
-        if not state.is_stationary():
-            if not state.step():
-                break
-        elif not state.release():
-            return state.answer() or answer
+        if state.is_stationary():
+            if not state.release():
+                return state.answer() or answer
+            before = np.inf
+            continue
+        miss = state.miss()
+        if miss > max(before / 2, tol.NOISE) and not form.cones:  # they cannot all be tight
+            break
+        if not (share := state.step()):
+            break
+        before = miss if share == 1 and miss > tol.NOISE else np.inf
     return answer
 
 
@@ -82,21 +90,27 @@ class _ActiveSet:
         self.equations, self.misses = (rows, columns, entries), np.concatenate(misses)
         return True
 
-    def is_stationary(self) -> bool:
-        reach = max(np.abs(self.w).max(), 1.0)
-        balanced = np.abs(self.dual_residual[self.free]).max(initial=0) <= tol.ROUNDING * self.size
-        return bool(balanced and np.abs(self.misses).max(initial=0) <= tol.ROUNDING * reach / 10)
+    def miss(self) -> float:
+        """How far the active constraints are from being tight."""
+        return float(np.abs(self.misses).max(initial=0) / max(np.abs(self.w).max(), 1.0))
 
-    def step(self) -> bool:
-        """A Newton step, as far as the first constraint in its way, which then holds."""
+    def is_stationary(self) -> bool:
+        balance = np.abs(self.dual_residual[self.free]).max(initial=0)
+        return bool(balance <= tol.ROUNDING * self.size and self.miss() <= tol.NOISE)
+
+    def step(self) -> float:
+        """A Newton step, as far as the first constraint in its way, which then holds.
+
+        Returns the share of it that was taken, and 0 if there is no step.
+        """
         form, active = self.form, self.active
         squares = [(rows, columns, values / self.size) for rows, columns, values in self.squares]
         solve = kkt_solver(squares, self.equations, len(self.misses), self.free, tol.ROUNDING)
         if solve is None:
-            return False
+            return 0.0
         move, change = solve(-self.dual_residual / self.size, self.misses)
         if not (np.isfinite(move).all() and np.isfinite(change).all()):
-            return False
+            return 0.0
         lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
         values, rates = np.append(self.values, self.w), np.append(form.matrix @ move, move)
         ends = values + rates
@@ -113,7 +127,7 @@ class _ActiveSet:
         sides = np.where(ends > upper, 1, -1) * (blocks & ~(shares > share))
         active.rows = active.rows + sides[: len(held)]
         active.columns = active.columns + sides[len(held) :]
-        return True
+        return max(float(share), tol.EPSILON)
 
     def release(self) -> bool:
         """Let go of the constraint whose dual has most clearly the wrong sign, if any has."""

@@ -62,6 +62,7 @@ class ConicProgram:
     offset: float = 0.0
     hessian: sparse.csr_array | None = None
     cones: tuple[Cone, ...] = ()
+    is_scaled: bool = True  # if not, solvers presolve and equilibrate it in their own way
 
     @property
     def is_linear(self) -> bool:
@@ -87,12 +88,40 @@ class ConicProgram:
             offset=self.value(origin),
         )
 
+    def shrunk(self, factor: float) -> "ConicProgram":
+        """The same problem in w / factor, with its objective divided likewise."""
+        names = "lower", "upper", "start", "row_lower", "row_upper", "offset"
+        hessian = None if self.hessian is None else self.hessian * factor
+        return replace(
+            self, hessian=hessian, **{name: getattr(self, name) / factor for name in names}
+        )
+
+    def restricted(self, kept: Flags, w: Floats) -> "ConicProgram":
+        """The program in the kept columns' distances from w, where the others stay."""
+        form, place = self.shifted(w), np.cumsum(kept) - 1
+        per_column = ("cost", "lower", "upper", "integer", "excess", "start")
+        return replace(
+            form,
+            **{name: getattr(form, name)[kept] for name in per_column},
+            matrix=form.matrix[:, kept],
+            hessian=None if form.hessian is None else form.hessian[kept][:, kept],
+            cones=tuple(replace(cone, columns=place[cone.columns]) for cone in form.cones),
+        )
+
+    def without_idle_rows(self) -> "ConicProgram":
+        used = (np.diff(self.matrix.indptr) > 0) & (
+            (self.row_lower > -np.inf) | (self.row_upper < np.inf)
+        )
+        sides = {name: getattr(self, name)[used] for name in ("matrix", "row_lower", "row_upper")}
+        return replace(self, **sides)
+
 
 Square = tuple[Indices, Indices, Floats]  # a symmetric matrix's rows, columns and entries
 
 
 class ProgramBuilder:
-    def __init__(self) -> None:
+    def __init__(self, is_scaled: bool = True) -> None:
+        self.is_scaled = is_scaled
         self.column_count = 0
         self.row_count = 0
         self.cones: list[Cone] = []
@@ -173,6 +202,7 @@ class ProgramBuilder:
             offset=offset,
             hessian=hessian,
             cones=tuple(self.cones),
+            is_scaled=self.is_scaled,
         )
 
 
@@ -199,6 +229,9 @@ def _entries(parts: Sequence[Block], count: int) -> tuple[Indices, Indices, Floa
             done += values.shape[1]
         filled = entries != 0
         return filled.sum(axis=1), columns[filled], entries[filled]
+    if len(parts) == 1 and parts[0][1].format == "csr":
+        where, given = parts[0]
+        return np.diff(given.indptr), where[given.indices].astype(np.int32), given.data
     triples = []
     for where, values in parts:
         given = sparse.coo_array(values)

@@ -1,4 +1,4 @@
-"""What a solver's answer is worth on the raw data."""
+"""What a solver's answer is worth on the user's own data."""
 
 from dataclasses import replace
 
@@ -8,83 +8,91 @@ from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
+from psgrun.solve.backends.session import Session
+from psgrun.solve.conic import certificates
 from psgrun.solve.conic.answer import Stop
-from psgrun.solve.convex import least_norm
-from psgrun.solve.convex.row_generation import Run, generate_rows
+from psgrun.solve.convex.row_generation import Run
 from psgrun.solve.model.relaxation import Relaxation
-from psgrun.solve.task import Outcome, Task, is_feasible, meets
+from psgrun.solve.task import Conflict, Outcome, Task, is_feasible, meets
 
 INEXACT_NOTE = "no solver was accurate enough to prove this point optimal"
 TIME_NOTE = "the time limit ended the search"
+_SNAPS = tol.ROUNDING, 0.0, tol.SOLVER, tol.PROMISE  # how near a bound, or 0, is on it
 
 
-def certify(relaxation: Relaxation, run: Run) -> Outcome:
+def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outcome:
+    """Duals that have passed once need no second check at another point."""
     task, answer = relaxation.task, run.answer
     notes = (run.note,) if run.note else (TIME_NOTE,) if run.stop is Stop.LIMIT else ()
     nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver, is_final=bool(notes))
-    # Newton steps only diverge on smooth limits that cannot be met, so their excess was minimized.
-    excess = answer.bound / (tol.ELASTIC_COST * relaxation.weight)
-    gave_way = relaxation.formulation.elastic and run.stop is Stop.SOLVED and excess > tol.INTERIOR
-    if run.stop is Stop.INFEASIBLE or gave_way:
-        return replace(nothing, status=Status.INFEASIBLE)
+    if run.stop is Stop.INFEASIBLE:
+        conflict = _conflict(relaxation, run)
+        is_earned = conflict or run.form.integer.any()  # a search has only its word to give
+        return (
+            replace(nothing, status=Status.INFEASIBLE, conflict=conflict) if is_earned else nothing
+        )
     if answer.w is None:
         return nothing
     if run.stop is Stop.UNBOUNDED:
-        if relaxation.omits_bounds:
+        if relaxation.omits_bounds or run.ray is None:
             return nothing
         far = task.at(relaxation.point(answer.w))
         return replace(nothing, status=Status.UNBOUNDED, at=far, ray=run.ray)
-    points = (
-        task.at(relaxation.point(answer.w, snap))
-        for snap in (tol.ROUNDING, tol.SOLVER, tol.PROMISE)
-    )
+    if relaxation.excess and run.stop is Stop.SOLVED:
+        excess = answer.bound - run.doubt - _oversight(run).gain
+        if excess > tol.INTERIOR * tol.ELASTIC_COST * relaxation.weight:  # the limits gave way
+            return replace(nothing, status=Status.INFEASIBLE, conflict=_conflict(relaxation, run))
+    points = (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS)
     at = next((at for at in points if is_feasible(task, at)), None)
     if at is None:
         return nothing
-    found = replace(nothing, status=Status.FEASIBLE, at=at)
-    noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
-    bound = relaxation.objective(answer.bound)
-    proved = run.stop is Stop.SOLVED and (run.ray is not None or meets(task, at, bound, noise))
-    # A Newton model is no relaxation, so its optimum shows convergence but bounds nothing.
-    is_bound = np.isfinite(bound) and (task.integer.any() or not relaxation.sums)
-    if is_bound and (proved or bound < recheck.total(task.objective, at)):
-        found = replace(found, bound=bound)
-    if not proved:
-        return replace(found, notes=notes or (INEXACT_NOTE,))
+    found, value = (
+        replace(nothing, status=Status.FEASIBLE, at=at),
+        recheck.total(task.objective, at),
+    )
     if run.ray is not None and _is_open(task, run.ray):
         return replace(found, ray=run.ray)
+    overlooked = _oversight(run) if task.objective and checks_duals else certificates.Oversight()
+    if overlooked.gain and not meets(task, at, value - overlooked.gain * relaxation.unit):
+        return replace(found, notes=notes or (INEXACT_NOTE,), unseen_slope=overlooked.slope)
+    noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
+    bound = relaxation.objective(answer.bound - overlooked.gain - run.doubt)
+    is_met = run.ray is not None or meets(task, at, relaxation.objective(answer.bound), noise)
+    if run.stop is not Stop.SOLVED or not is_met:
+        is_bound = -np.inf < bound < value and (task.integer.any() or not relaxation.sums)
+        return replace(found, bound=bound if is_bound else None, notes=notes or (INEXACT_NOTE,))
     duals = {} if task.integer.any() else relaxation.duals(answer.row_duals)
-    return replace(found, status=Status.OPTIMAL, duals=duals)
+    return replace(found, status=Status.OPTIMAL, bound=bound, duals=duals)
+
+
+def _oversight(run: Run) -> certificates.Oversight:
+    if run.form.integer.any():
+        return certificates.small_costs(run.form, run.answer.w)
+    return certificates.reduced_costs(run.form, run.answer)
+
+
+def _conflict(relaxation: Relaxation, run: Run) -> Conflict | None:
+    task, form, answer = relaxation.task, run.form, run.answer
+    if form.integer.any():
+        return None
+    upper = form.upper.copy()
+    upper[relaxation.excess] = 0
+    form = replace(form, upper=upper)
+    proof = certificates.farkas(form, answer)
+    if proof is None and task.solver:  # not every solver gives a certificate
+        answer = Session(replace(task, solver="")).solve(
+            replace(form, cost=0 * form.cost, hessian=None)
+        )
+        proof = certificates.farkas(form, answer) if answer.stop is Stop.INFEASIBLE else None
+    if proof is None:
+        return None
+    rows, columns = proof
+    bounds = columns[: len(relaxation.steps)] / relaxation.steps
+    return Conflict(
+        relaxation.by_constraint(rows), bounds, answer.is_vertex and not relaxation.excess
+    )
 
 
 def _is_open(task: Task, direction: Floats) -> bool:
     moves = np.abs(direction) > tol.NOTICEABLE * np.abs(direction).max()
     return bool(np.isinf(np.where(direction > 0, task.upper, task.lower)[moves]).all())
-
-
-def with_least_norm(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple[Run, Outcome]:
-    """The optimum of least norm, where there are several."""
-    w = least_norm.least_norm(relaxation, run)
-    if w is None:
-        return run, outcome
-    least = replace(run, answer=replace(run.answer, w=w))
-    moved, task = certify(relaxation, least), relaxation.task
-    if moved.status is not Status.OPTIMAL or moved.at is None or outcome.at is None:
-        return run, outcome
-    # Around a very flat optimum the solver's duals vanish, though the objective does rise.
-    before, after = (recheck.total(task.objective, at) for at in (outcome.at, moved.at))
-    if after > before and not meets(task, moved.at, before, relaxation.noise(True)):
-        return run, outcome
-    return least, replace(moved, tied=True)
-
-
-def steepest_ray(relaxation: Relaxation, run: Run) -> Floats | None:
-    """With a small charge on the norm, only the variables that help go far."""
-    columns, squares = np.arange(len(relaxation.steps)), relaxation.program.squares
-    for charge in (tol.ROUGH, tol.CONVERGED):
-        squares.append((columns, columns, np.full(len(columns), charge * relaxation.weight)))
-        found = generate_rows(relaxation, rough=True, restrict=lambda form: form)
-        squares.pop()
-        if found.stop is Stop.SOLVED and np.abs(found.answer.w[columns]).max() > tol.LARGE:
-            return found.answer.w[columns]
-    return run.ray

@@ -43,7 +43,13 @@ def fit_directly(task: Task) -> Outcome | None:
     except UndefinedError:
         return None
     duals = {c.name: 0 * recheck.total(c.terms, at) for c in task.constraints}
-    return Outcome(Status.OPTIMAL, at, duals=duals, tied=not is_unique, solver="least squares")
+    return Outcome(
+        Status.OPTIMAL,
+        at,
+        duals=duals,
+        tied=() if is_unique else fold.columns,
+        solver="least squares",
+    )
 
 
 def fit_selected(task: Task, selection: SelectionOptions) -> Outcome:

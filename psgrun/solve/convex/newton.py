@@ -69,6 +69,9 @@ class Newton:
         self.keep_tangents = keep_tangents
         self.steps = self.idle_steps = 0
         self.decrement = np.inf
+        # The last step's slopes balance exactly. In each row they lie between the true slopes at
+        # the centre and two steps on, whose tangents then bound the sums to within this.
+        self.doubt = 0.0
         self.way = np.zeros(1)  # the last step
         self.drift: list[Linear] = []  # the last step, if it was long though it gained nothing
 
@@ -79,6 +82,7 @@ class Newton:
         if self.steps > _MOST_STEPS or max(m.dual for m in moves) > tol.FAR * self.weight:
             raise NoConvergenceError
         bend = sum(float(m.weight * m.step @ m.part.hessian() @ m.step) for m in moves)
+        self.doubt = 2 * max(bend, 0.0)
         noise = tol.NOISE * sum(m.weight * (1 + abs(m.part.expansion.value)) for m in moves)
         stride = max(np.abs(move.end - move.part.z).max() for move in moves)
         if self._is_last(moves, bend / self.weight, stride, rough):

@@ -30,9 +30,9 @@ def outer_approximation(
 ) -> Run:
     """`nodes` limits each search, and `start` is a feasible point of the first columns."""
     loose = generate_rows(relaxation, restrict=lambda form: form)
-    if loose.stop is Stop.UNBOUNDED:  # then so is this task, if it has any point at all
+    if loose.stop in (Stop.INFEASIBLE, Stop.UNBOUNDED):  # so is this task, if it has any point
         return loose
-    if loose.stop in (Stop.INFEASIBLE, Stop.LIMIT):
+    if loose.stop is Stop.LIMIT:
         return replace(loose, answer=Answer(loose.stop, loose.answer.solver))
     _add_cone_tangents(relaxation, loose.answer)
     best, stop = Answer(Stop.FAILED, ""), Stop.FAILED

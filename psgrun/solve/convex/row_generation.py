@@ -25,6 +25,7 @@ class Run:
     form: ConicProgram
     ray: Floats | None = None  # a direction in which the objective keeps falling
     note: str = ""  # why no other attempt can do better
+    doubt: float = 0.0  # by how much the answer's bound may be too high, after Newton steps
 
 
 def boxed(form: ConicProgram, centre: Floats, radius: float) -> ConicProgram:
@@ -38,15 +39,8 @@ def boxed(form: ConicProgram, centre: Floats, radius: float) -> ConicProgram:
 
 def _solve_in_box(session: Session, form: ConicProgram, centre: Floats, radius: float) -> Answer:
     """The solver sees the box as one of modest size, since its tolerances are absolute."""
-    form, zoom = boxed(form, centre, radius), max(radius / tol.LARGE, 1.0)
-    bounds = {
-        name: getattr(form, name) / zoom
-        for name in ("lower", "upper", "start", "row_lower", "row_upper")
-    }
-    hessian = None if form.hessian is None else form.hessian * zoom
-    answer = session.solve_afresh(
-        replace(form, hessian=hessian, offset=form.offset / zoom, **bounds)
-    )
+    zoom = max(radius / tol.LARGE, 1.0)
+    answer = session.solve_afresh(boxed(form, centre, radius).shrunk(zoom))
     if answer.stop is not Stop.SOLVED:
         return answer
     return replace(answer, w=answer.w * zoom, bound=answer.bound * zoom)
@@ -71,7 +65,9 @@ def generate_rows(
         form = replace(form, integer=np.zeros_like(form.integer)) if form.integer.any() else form
         answer = session.solve(form)
         # An interior-point solver may also just fail on an unbounded form, or wrongly call it so.
-        in_box = answer.stop in (Stop.UNBOUNDED, Stop.FAILED)
+        in_box = answer.stop is Stop.UNBOUNDED or (
+            answer.stop is Stop.FAILED and not form.is_linear
+        )
         while in_box and radii:
             answer = _solve_in_box(session, form, centre, radii[0])
             if answer.stop is not Stop.INFEASIBLE:
@@ -82,7 +78,8 @@ def generate_rows(
         if answer.stop is Stop.UNBOUNDED and relaxation.widen():  # a threshold, in spite of the box
             continue
         if answer.stop is not Stop.SOLVED:
-            stop = Stop.FAILED if answer.stop is Stop.UNBOUNDED else answer.stop
+            # What a box of our own excludes proves nothing of the task.
+            stop = Stop.FAILED if in_box and answer.stop is not Stop.LIMIT else answer.stop
             return Run(stop, answer if stop is Stop.INFEASIBLE else last, form)
         # Neither a box nor a Newton model is a relaxation, so their optima bound nothing.
         last = replace(answer, bound=-np.inf) if in_box or newton else answer
@@ -96,11 +93,28 @@ def generate_rows(
         except NoConvergenceError:
             break
         if not in_box:
-            return Run(Stop.SOLVED, answer, form, _drift(newton, len(centre)))
+            return Run(
+                Stop.SOLVED,
+                answer,
+                form,
+                _drift(newton, len(centre)),
+                doubt=newton.doubt if newton else 0.0,
+            )
         del radii[0]
         if not radii:
-            return Run(Stop.UNBOUNDED, answer, form, answer.w[: len(centre)] - centre)
+            ray = answer.w[: len(centre)] - centre
+            if np.abs(ray).max() < tol.RADII[-2]:  # the box did not stop it
+                break
+            return Run(Stop.UNBOUNDED, answer, form, None if _is_blocked(form, answer.w) else ray)
     return Run(Stop.FAILED, last, form)
+
+
+def _is_blocked(form: ConicProgram, w: Floats) -> bool:
+    """Whether a point on the last box is heading for a bound beyond it."""
+    values, (*_, near, far) = np.append(form.matrix @ w, w), tol.RADII
+    lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+    ahead = np.where(values > 0, upper, -lower)[np.abs(values) > near]
+    return bool(np.any((ahead > far / 10) & (ahead < np.inf)))
 
 
 def _drift(newton: Newton | None, count: int) -> Floats | None:

@@ -26,6 +26,7 @@ class Trail:
         self.task, self.first = task, first
         self.best = Outcome(Status.FAILED, notes=(_NO_POINT,))
         self.winner = first  # the formulation that gave the best outcome
+        self.is_in_doubt = False  # whether its status should be confirmed in another scale
         self._tried = {_key(task, first)}
 
     @property
@@ -52,6 +53,9 @@ class Trail:
         elif attempt.scale and new.status.succeeded:  # in the wrong scale, a proof is worth nothing
             new = Outcome(Status.FEASIBLE, new.at, notes=(INEXACT_NOTE,), solver=new.solver)
         if self._is_better(new):
+            is_hearsay = new.status is Status.INFEASIBLE and not new.conflict
+            is_odd = attempt.has_odd_units and not new.conflict
+            self.is_in_doubt = not self.is_in_doubt and (is_hearsay or is_odd)
             self.best, self.winner = new, attempt.formulation
         elif new.is_final and self.is_open:
             self.best = replace(self.best, notes=new.notes, is_final=True)
@@ -62,12 +66,18 @@ class Trail:
             return old.status is not Status.UNBOUNDED and old.at is None and bool(new.notes)
         if new.status is Status.INFEASIBLE:  # a feasible point refutes it, but a ray does not
             return not old.status.succeeded
-        if old.at is None or new.at is None or Status.UNBOUNDED in (old.status, new.status):
-            return old.status is not Status.UNBOUNDED
-        if self.is_open and (new.status is Status.OPTIMAL or new.ray is not None):
+        if old.status is Status.UNBOUNDED:
+            return self.is_in_doubt and new.status in (Status.OPTIMAL, Status.UNBOUNDED)
+        if old.at is None or new.at is None or new.status is Status.UNBOUNDED:
+            return True
+        if (self.is_open or self.is_in_doubt) and (
+            new.status is Status.OPTIMAL or new.ray is not None
+        ):
             return True
         before, after = (recheck.total(task.objective, at) for at in (old.at, new.at))
-        return bool(after <= before and (self.is_open or not meets(task, old.at, after)))
+        return bool(
+            after <= before and (old.status is Status.FEASIBLE or not meets(task, old.at, after))
+        )
 
 
 def _key(task: Task, formulation: Formulation) -> Hashable:
@@ -76,6 +86,8 @@ def _key(task: Task, formulation: Formulation) -> Hashable:
         formulation.cones_only,
         formulation.far_bounds,
         formulation.rank,
+        formulation.boost,
+        formulation.scale.is_stated,
         bool(formulation.elastic),
     )
     return (

@@ -40,6 +40,7 @@ class Formulation:
     cones_only: bool = False  # smooth sums as a cone per row
     far_bounds: bool = False  # whether to keep bounds far beyond the variables' sizes
     fixing: big_m.Fixing | None = None  # for the functions that are not convex
+    boost: float = 1.0  # a factor on the objective, so that its small costs show
     rank: int | None = None  # of the solver to use among the suitable ones; else any that answers
     elastic: Collection[Constraint] = ()  # these give way, at a high cost
 

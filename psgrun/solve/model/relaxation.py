@@ -38,10 +38,11 @@ class Relaxation:
     def __init__(self, task: Task, formulation: Formulation) -> None:
         self.task, self.formulation = task, formulation
         self.steps = formulation.scale.columns
-        self.program = ProgramBuilder()
+        self.program = ProgramBuilder(is_scaled=not formulation.scale.is_stated)
         self.screens: list[tuple[Screen, Constraint | None]] = []
         self.is_exact = True  # whether its optimum bounds the task's
         self.omits_bounds = False
+        self.excess: list[int] = []  # the columns by which elastic constraints give way
         rows = most_scenarios(task)
         self.is_sample = formulation.most_rows < rows
         self._rows: dict[str, tuple[Indices, Any]] = {}  # each constraint's, with their units
@@ -73,10 +74,9 @@ class Relaxation:
     def _near(self, lower: Any, upper: Any) -> tuple[Any, Any]:
         if self.formulation.far_bounds:
             return lower, upper
-        far_below, far_above = (
-            (lower < -tol.FAR) & (lower > -np.inf),
-            (upper > tol.FAR) & (upper < np.inf),
-        )
+        far = tol.EXTREME if self.formulation.scale.is_stated else tol.FAR
+        far_below = (lower < -far) & (lower > -np.inf) & (upper > -far)
+        far_above = (upper > far) & (upper < np.inf) & (lower < far)
         if not (np.any(far_below) or np.any(far_above)):
             return lower, upper
         self.omits_bounds = True
@@ -90,7 +90,7 @@ class Relaxation:
         if owner is None:  # and so should its smallest term, beside a large penalty
             smallest = min(map(abs, weights), default=unit)
             self.weight = min(self.weight * max(0.01 * unit / smallest, 1), tol.HIDDEN)
-            unit /= self.weight
+            unit /= self.weight * self.formulation.boost
         values = []
         for model, weight in zip(models, weights, strict=True):
             assert model.call.function.model is not None
@@ -104,11 +104,13 @@ class Relaxation:
     def _constrain(self, constraint: Constraint) -> Any:
         if constraint.is_per_row:
             columns, entries, lower, upper = linear_rows(self.task, constraint)
-            entries = entries * self.steps[columns]
-            unit = abs(entries).max(axis=1).toarray() if len(columns) else np.zeros(len(lower))
-            unit = np.where(unit > 0, unit, np.minimum(np.abs(lower), np.abs(upper)))
+            entries.data *= self.steps[columns][entries.indices]
+            unit: Any = self.formulation.scale.of_rows(entries)
+            if not self.formulation.scale.is_stated:
+                unit = np.where(unit > 0, unit, np.minimum(np.abs(lower), np.abs(upper)))
             unit = np.where((unit > 0) & (unit < np.inf), unit, 1.0)
-            parts = [(columns, entries / unit[:, None])]
+            entries.data /= np.repeat(unit, np.diff(entries.indptr))
+            parts = [(columns, entries)]
             rows = self.program.add_rows(parts, *self._near(lower / unit, upper / unit))
             self._rows[constraint.name] = rows, unit
             return unit
@@ -120,6 +122,7 @@ class Relaxation:
             if upper == math.inf:
                 value, lower, upper, sign = value.weighted(-np.ones(1)), -upper, -lower, -1.0
             excess = self.program.add_excess(np.array([tol.ELASTIC_COST * self.weight]))
+            self.excess += excess.tolist()
             value = summed([value, Linear(excess, -np.ones(1))])
         row = self.program.add_row(value, float(lower), float(upper))
         self._rows[constraint.name] = np.array(row), sign * unit
@@ -181,3 +184,8 @@ class Relaxation:
         """The objective's slope in each constraint's active bound."""
         duals = np.where(np.abs(row_duals) > tol.TIGHT * self.fine_weight, row_duals, 0)
         return {name: -duals[rows] * self.unit / unit for name, (rows, unit) in self._rows.items()}
+
+    def by_constraint(self, weights: Floats) -> dict[str, Any]:
+        """Weights on the program's rows as weights on the constraints that have some."""
+        found = {name: weights[rows] / unit for name, (rows, unit) in self._rows.items()}
+        return {name: own for name, own in found.items() if own.any()}

@@ -90,7 +90,8 @@ def _finish(trials: Trials, convex: tuple[Constraint, ...]) -> Outcome:
         proof = _prove(trials, timed)
     except OpenRangeError as error:
         names = joined([task.variables.names[column] for column in np.unique(error.args[0])])
-        proof = _Proof(f"a proof needs bounds on {names} in the Box, not far beyond their sizes")
+        note = f"a proof needs bounds on {names} in the Box, not far beyond their sizes"
+        proof = _Proof(note if task.seconds_left() else TIME_NOTE)
     if proof.bound is None and not any(term.call.function.discrete for term in task.objective):
         loose = solve_convex(replace(task, constraints=convex), settle_ties=False)
         proof = replace(proof, bound=loose.bound)  # without the limits, no point is better

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from psgrun.evaluation import recheck
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.record import Call, Curvature, Term
 from psgrun.problem import Constraint
@@ -133,9 +134,13 @@ def lower_level(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outc
 
 def _finished(outcome: Outcome, term: Term, level: float) -> Outcome:
     """The surrogate's outcome in the terms of the user's objective."""
-    if outcome.at is None or not outcome.duals:
+    if outcome.at is None:
         return replace(outcome, bound=None)
     slope = _slope(term.call, level, outcome.at) if level else math.inf
     factor = term.coefficient / slope if slope else 0.0
     duals = {name: dual * factor for name, dual in outcome.duals.items()}
-    return replace(outcome, bound=None, duals=duals)
+    bound = None
+    if outcome.bound is not None and outcome.status is Status.OPTIMAL:
+        gap = recheck.total(surrogate_terms(term.call, level or -1.0), outcome.at) - outcome.bound
+        bound = recheck.total((term,), outcome.at) - abs(factor) * max(gap, 0.0)
+    return replace(outcome, bound=bound, duals=duals)

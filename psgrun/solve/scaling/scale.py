@@ -4,8 +4,10 @@ They are ratios of the data's own sizes, so other units give the same scaled pro
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.evaluator import unit_of
@@ -22,6 +24,21 @@ class Scale:
     columns: Floats  # x = columns * w, where solvers see w
     sections: list[ScaledRow]  # the objective first
     zoom: float = 1.0  # the share of their sizes in which losses and real variables are counted
+    is_stated: bool = False  # the user's own units, but for factors of a million on whole rows
+
+    def of_rows(self, entries: sparse.csr_array) -> Floats:
+        """The unit of each row, or 0 for an empty one."""
+        rows, sizes = (
+            np.repeat(np.arange(entries.shape[0]), np.diff(entries.indptr)),
+            np.abs(entries.data),
+        )
+        units = np.zeros(entries.shape[0])
+        if not self.is_stated:
+            np.maximum.at(units, rows, sizes)
+            return units
+        counts = np.bincount(rows, sizes > 0, len(units))
+        logs = np.bincount(rows, np.log(np.where(sizes > 0, sizes, 1)), len(units))
+        return np.where(counts > 0, _coarse(np.exp(logs / counts), 30), 0)
 
     def of_call(self, task: Task, call: Call) -> tuple[float, float]:
         """The call's inner size and the unit of its value."""
@@ -29,8 +46,20 @@ class Scale:
         for extent in variables.extents(call):
             steps = extent.slopes * self.columns[variables.positions(extent.columns)]
             size = max(self.zoom * variables.inner_size(extent, self.sizes), steps.max(initial=0))
+            if self.is_stated and steps.any():
+                logs = np.log(steps[steps > 0])  # one ordinary slope keeps all as they are
+                size = float(_coarse(max(np.exp(logs[np.abs(logs).argmin()]), extent.offset)))
             best = max(best, (unit_of(extent, size), size))
         return best[1] or 1.0, best[0] or 1.0
+
+
+def _coarse(size: Any, bits: int = 20) -> Any:
+    """1 for sizes within half as many bits of it, and so on: powers of 2 change no digit."""
+    return 2.0 ** (bits * np.round(np.log2(size) / bits))
+
+
+def as_stated(task: Task) -> Scale:
+    return Scale(np.ones(len(task.lower)), np.ones(len(task.lower)), [], is_stated=True)
 
 
 def scale_for(task: Task, sizes: Floats | None = None) -> Scale:
@@ -66,19 +95,6 @@ def rescaled(task: Task, scale: Scale, sizes: Floats) -> Scale | None:
     )
     too_small = any(0 < ratio < 1 / tol.OFF_SCALE for ratio in (objective, *others))
     return scale_for(task, sizes) if too_large or too_small else None
-
-
-def enlarge_small_columns(task: Task, scale: Scale) -> Scale | None:
-    """Longer steps for the variables whose steps are too short to show in the objective.
-
-    A tiny bound such as `x - y <= 1e-12` makes them so, though it need not keep them small.
-    """
-    wanted = np.minimum(_steps(scale.sections[:1], scale.sizes, scale.columns), task.reach)
-    hidden = (scale.zoom * wanted > tol.HIDDEN * scale.columns) & ~task.integer
-    if not hidden.any():
-        return None
-    sizes, columns = (np.where(hidden, wanted, known) for known in (scale.sizes, scale.columns))
-    return replace(scale, sizes=sizes, columns=columns)
 
 
 def _ratio(section: ScaledRow, sizes: Floats, scale: Scale) -> float:

@@ -90,7 +90,7 @@ def test_the_answer_is_the_known_one(backend, name, capfd):
     with np.errstate(all="ignore"):
         answer = BACKENDS[backend][0]().solve(form, Limits(INF))
         if duals and not answer.is_vertex:
-            answer = polished(form, answer)
+            answer = polished(form, answer, Limits(INF))
     assert capfd.readouterr() == ("", "")
     if isinstance(point, Stop):
         assert answer.stop is point

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,21 +11,26 @@ from tables import INVESTED, matrix, returns, solve
 from psgrun.solve.backends import session
 from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.convex import newton, strategies
+from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.scaling.scale import scale_for
 
 RETURNS = returns(np.random.default_rng(8), 300, 3)
-DATA = {"matrix_r": matrix(RETURNS), "matrix_ones": matrix(np.ones(3))}
+DATA = {
+    "matrix_r": matrix(RETURNS),
+    "matrix_ones": matrix(np.ones(3)),
+}
 CVAR = f"minimize\n cvar_risk(0.9, matrix_r)\n{INVESTED}"
+PROGRAM = f"minimize\n variable(x1) - variable(x2)\n{INVESTED}"
 
 
-def spoil(monkeypatch, change, count=1):
+def spoil(monkeypatch, change, count=1, only_scaled=False):
     """The solver's first answers are changed. Returns the list of all programs that it gets."""
     honest, forms = session._ask, []
 
     def ask(solver, form, limits):
         forms.append(form)
         answer = honest(solver, form, limits)
-        return change(answer) if len(forms) <= count else answer
+        return change(answer) if len(forms) <= count and form.is_scaled >= only_scaled else answer
 
     monkeypatch.setattr(session, "_ask", ask)
     return forms
@@ -34,7 +40,7 @@ def fail(answer):
     return Answer(Stop.FAILED, answer.solver)
 
 
-def first_scale(monkeypatch, sizes=1.0, columns=1.0):
+def first_scale(monkeypatch, sizes, columns):
     made = []
 
     def wrong(task, given=None):
@@ -56,17 +62,19 @@ FORCED = {
         lambda m: spoil(m, lambda a: replace(a, w=a.w * 2)),
     ),
     "from the last vertex": (CVAR, lambda m: spoil(m, lambda a: replace(a, bound=a.bound - 1))),
-    "longer steps for small costs": (
+    "larger costs": (
         CVAR,
-        lambda m: first_scale(m, columns=np.array([1, 1, 1e-13])),
+        lambda m: m.setattr(strategies, "Formulation", partial(Formulation, boost=1e-12)),
     ),
+    "the expected scale": (PROGRAM, lambda m: spoil(m, lambda a: replace(a, bound=a.bound - 1))),
+    "as stated": (CVAR, lambda m: spoil(m, fail, 99, only_scaled=True)),
     "the constraints alone": (
         CVAR.replace("Box", "Constraint: <= 1e-9\n pm2_pen(0, matrix_r)\nBox"),
         lambda m: m.setattr(newton.Newton, "step", give_up_with_an_objective(newton.Newton.step)),
     ),
     "the scale of a feasible point": (
         CVAR,
-        lambda m: (first_scale(m, 2.0, 2.0), spoil(m, fail, 2)),
+        lambda m: (first_scale(m, 2.0, 2.0), spoil(m, fail)),
     ),
     "a cone per row": (
         f"minimize\n pm2_pen(0, matrix_r)\n{INVESTED}",
@@ -74,7 +82,7 @@ FORCED = {
     ),
     "the next solver": (
         "minimize\n max_risk(abs(matrix_r))\nBox: >= 1",
-        lambda m: spoil(m, fail, 2),
+        lambda m: spoil(m, fail),
     ),
 }
 
@@ -94,7 +102,7 @@ def test_a_forced_strategy_gives_the_usual_answer(name, monkeypatch, caplog):
     statement, force = FORCED[name]
     usual = solve(statement, **DATA)
     force(monkeypatch)
-    monkeypatch.setattr("psgrun.solve.diagnosis.iis.explain", lambda task: ())
+    monkeypatch.setattr("psgrun.solve.diagnosis.iis.explain", lambda *_: ((), ()))
     with caplog.at_level(logging.DEBUG, "psgrun"):
         forced = solve(statement, **DATA)
     assert [m for m in caplog.messages if "strategy: " in m][-1].endswith(name)

@@ -1,0 +1,106 @@
+"""What a solver's duals prove of a program, worked out again from the program's own numbers.
+
+Each column's balance is judged against the terms that it is summed from. That ratio is the same
+in any units, so a scale of our making can neither hide a cost nor invent a conflict.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psgrun.common.arrays import Floats
+from psgrun.solve import tolerances as tol
+from psgrun.solve.conic.answer import Answer
+from psgrun.solve.conic.program import ConicProgram
+
+
+class Oversight(NamedTuple):
+    """What a solver overlooked, because some slopes lay under its tolerance."""
+
+    gain: float = 0.0  # how much further the objective may fall
+    slope: float = 0.0  # the largest of those slopes
+
+
+def reduced_costs(form: ConicProgram, answer: Answer) -> Oversight:
+    """The duals bound the objective from below, but for this."""
+    w, is_exact = answer.w, answer.is_vertex or answer.is_polished
+    terms, size = np.abs(form.cost), 0.0
+    if form.hessian is not None:
+        terms = terms + abs(form.hessian) @ np.abs(w)
+        size = np.abs(form.hessian.data).max(initial=0) * max(np.abs(w).max(), tol.NOTICEABLE)
+    y = _pointing_at_bounds(answer.row_duals, form.row_lower, form.row_upper)
+    z = _pointing_at_bounds(answer.column_duals, form.lower, form.upper) * (not is_exact)
+    z = _with_cones(form, z, answer.column_duals)
+    noise = (10 * tol.ROUNDING if is_exact else tol.SOLVER) * (np.abs(y).max(initial=0) + size)
+    slopes = _imbalance(form, form.gradient(w) + z, terms + np.abs(z), y, tol.PROMISE, noise)
+    slopes *= np.abs(slopes) > _noise_in_costs(form)
+    if is_exact:  # no gap has been counted yet for rows that have a dual and are not tight
+        rows = _room(-y * (np.abs(y) > noise), form.matrix @ w, form.row_lower, form.row_upper)
+        return _oversight(
+            np.append(slopes, y), np.append(_room(slopes, w, form.lower, form.upper), rows)
+        )
+    return _oversight(slopes, _room(slopes, w, form.lower, form.upper))
+
+
+def small_costs(form: ConicProgram, w: Floats) -> Oversight:
+    """A search has no duals, so every cost that it can hardly have seen counts in full."""
+    sizes, w = np.abs(form.cost), np.append(w, 0 * form.cost)[: len(form.cost)]
+    unseen = sizes < max(tol.ALMOST, tol.NOISE / 10 * sizes.max(initial=0))
+    slopes = form.cost * (unseen & (sizes > _noise_in_costs(form)))
+    room = _room(slopes, w, form.lower, form.upper)
+    return _oversight(slopes, np.minimum(room, tol.LARGE * np.abs(w).max(initial=1)))
+
+
+def farkas(form: ConicProgram, answer: Answer) -> tuple[Floats, Floats] | None:
+    """Weights on rows and columns whose conditions add up to 0 <= -1, if the answer has such."""
+    if answer.row_duals is None or not np.isfinite(answer.row_duals).all():
+        return None
+    y = _pointing_at_bounds(answer.row_duals, form.row_lower, form.row_upper)
+    noise = (tol.ROUNDING if answer.is_vertex else tol.SOLVER) * np.abs(y).max(initial=0)
+    y = y * (np.abs(y) > noise)
+    z = _with_cones(form, np.zeros(len(form.cost)), answer.column_duals)
+    z = -_imbalance(form, z, np.abs(z), y, tol.TIGHT if answer.is_vertex else tol.PROMISE, noise)
+    duals = np.append(y, z)
+    sides = np.where(
+        duals > 0, np.append(form.row_upper, form.upper), np.append(form.row_lower, form.lower)
+    )
+    parts = duals[duals != 0] * sides[duals != 0]
+    margin = -parts.sum()
+    return (y / margin, z / margin) if margin > tol.ROUNDING * np.abs(parts).sum() else None
+
+
+def _noise_in_costs(form: ConicProgram) -> float:
+    """In the user's own units, a cost of 0.1 + 0.2 - 0.3 beside ordinary ones is none."""
+    return 0.0 if form.is_scaled else tol.EPSILON * min(np.abs(form.cost).max(), 10.0)
+
+
+def _pointing_at_bounds(duals: Floats, lower: Floats, upper: Floats) -> Floats:
+    return np.where(np.isfinite(np.where(duals > 0, upper, lower)), duals, 0.0)
+
+
+def _with_cones(form: ConicProgram, z: Floats, given: Floats) -> Floats:
+    for cone in form.cones:
+        z[cone.columns] = given[cone.columns]
+    return z
+
+
+def _imbalance(
+    form: ConicProgram, rest: Floats, terms: Floats, y: Floats, share: float, noise: float
+) -> Floats:
+    """`rest + A' y`, without what that share of its terms or noise in y can explain."""
+    matrix, count = form.matrix, len(rest)
+    parts = matrix.data * np.repeat(y, np.diff(matrix.indptr))
+    total = rest + np.bincount(matrix.indices, parts, count)
+    doubt = share * np.abs(parts) + noise * np.abs(matrix.data)
+    return total * (np.abs(total) > share * terms + np.bincount(matrix.indices, doubt, count))
+
+
+def _room(slopes: Floats, values: Floats, lower: Floats, upper: Floats) -> Floats:
+    """How far each value can go downhill."""
+    room = np.where(slopes > 0, values - lower, np.where(slopes < 0, upper - values, 0))
+    return np.where(room > tol.SOLVER, room, 0)
+
+
+def _oversight(slopes: Floats, room: Floats) -> Oversight:
+    sizes = np.abs(slopes[room > 0])
+    return Oversight(float(sizes @ room[room > 0]), float(sizes.max(initial=0)))
