@@ -14,8 +14,10 @@ from psgrun.functions.scenarios import folds_in
 from psgrun.problem import Problem
 from psgrun.solve.backends import scip
 from psgrun.solve.backends.table import solvers_for
+from psgrun.solve.backends.via_cvxpy import ViaCvxpy
 from psgrun.solve.chain import sample_relaxation
-from psgrun.solve.conic.program import ConicProgram
+from psgrun.solve.conic.answer import Limits
+from psgrun.solve.conic.program import ConicProgram, ProgramBuilder
 from psgrun.solve.convex.newton import curvature
 from psgrun.solve.convex.outer_approximation import for_branching
 from psgrun.solve.task import task_of
@@ -27,6 +29,10 @@ def with_solver(problems: Sequence[Problem], solver: str | None) -> tuple[Proble
     if solver is not None and name not in (installed := cp.installed_solvers()):
         hint = f"{did_you_mean(name, installed)} Installed: {', '.join(sorted(installed))}."
         raise InputError(f"the solver {shown(solver)} is not installed", hint=hint.strip())
+    if name:  # a solver without its licence says so on any program
+        trial = ProgramBuilder()
+        trial.add_columns(1, 0.0, 1.0)
+        ViaCvxpy(name).solve(trial.form(), Limits(np.inf))
     doubtful = problems if name else [problem for problem in problems if problem.box.types]
     if doubtful and (name or not scip.is_installed()):
         for problem in {_kind(problem): problem for problem in reversed(doubtful)}.values():

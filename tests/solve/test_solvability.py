@@ -83,3 +83,12 @@ def test_refusals_come_before_any_file(kind, solver, box, cause, tmp_path, monke
 def test_integers_with_linear_or_smooth_parts_need_no_scip(kind, monkeypatch):
     monkeypatch.setattr(scip, "is_installed", lambda: False)
     assert run(kind, None, ", types = 2").status == "optimal"
+
+
+def test_a_solver_without_its_licence_is_refused(monkeypatch):
+    def unlicensed(*_, **__):
+        raise RuntimeError("License cannot be located")
+
+    monkeypatch.setattr("scipy.optimize.linprog", unlicensed)
+    with pytest.raises(psgrun.InputError, match="SCIPY will not run: License"):
+        run("linear", "SCIPY")

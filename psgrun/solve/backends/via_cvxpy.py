@@ -3,11 +3,13 @@
 import signal
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from psgrun.common.errors import InputError
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.standard_form import StandardForm
 from psgrun.solve.conic.answer import Answer, Limits, Stop
@@ -47,19 +49,21 @@ def _options(name: str, seconds: float, entries: int) -> dict[str, Any]:
         "SCS": {
             "time_limit_secs": seconds,
             "max_iters": steps,
-            **_scs_factoring(),
             **accuracy,
         },
         "XPRESS": {"timelimit": seconds, "miprelstop": gap, "threads": 1},
     }
-    return known.get(name, {})
+    return known.get(name, {}) | _settings(name)
 
 
-def _scs_factoring() -> dict[str, str]:
-    """Where SCS has a choice of linear solvers, the others use threads and would not repeat."""
-    import scs
-
-    return {"linear_solver": "qdldl"} if hasattr(scs, "LinearSolver") else {}
+@cache
+def _settings(name: str) -> dict[str, Any]:
+    """The options that need the solver's own module."""
+    if name == "GUROBI":  # its default environment prints the licence
+        return {"env": import_module("gurobipy").Env(params={"OutputFlag": 0})}
+    # Where SCS has a choice of linear solvers, the others use threads and would not repeat.
+    has_choice = name == "SCS" and hasattr(import_module("scs"), "LinearSolver")
+    return {"linear_solver": "qdldl"} if has_choice else {}
 
 
 @dataclass(frozen=True)
@@ -75,13 +79,15 @@ class ViaCvxpy:
             objective += cp.quad_form(w, form.hessian / 2, assume_PSD=True)
         blocks = _blocks(data, w)
         problem = cp.Problem(cp.Minimize(objective), [constraint for _, constraint in blocks])
-        options = _options(self.name, min(limits.seconds, 1e7) or 1e-3, data.matrix.nnz)
         try:  # `problem.solve` would warn of what the status says anyway
+            options = _options(self.name, min(limits.seconds, 1e7) or 1e-3, data.matrix.nnz)
             given, chain, inverse = problem.get_problem_data(self.name, solver_opts=options)
             raw = chain.solve_via_data(problem, given, solver_opts=options)
             found = chain.invert(raw, inverse)
         except (cp.SolverError, ValueError):  # SCS raises the second if it cannot factor
             return Answer(Stop.FAILED, self.name)
+        except Exception as error:  # each solver has errors of its own, for a licence above all
+            raise InputError(f"{self.name} will not run: {' '.join(str(error).split())}") from error
         if _was_interrupted(raw):
             signal.raise_signal(signal.SIGINT)
         stop = _STOPS.get(found.status, Stop.FAILED)
