@@ -21,8 +21,8 @@ class Oversight(NamedTuple):
     slope: float = 0.0  # the largest of those slopes
 
 
-def reduced_costs(form: ConicProgram, answer: Answer) -> Oversight:
-    """The duals bound the objective from below, but for this."""
+def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight:
+    """The duals bound the objective from below, but for this. Slopes under `least` are 0."""
     w, is_exact = answer.w, answer.is_vertex or answer.is_polished
     terms, size = np.abs(form.cost), 0.0
     if form.hessian is not None:
@@ -33,7 +33,7 @@ def reduced_costs(form: ConicProgram, answer: Answer) -> Oversight:
     z = _with_cones(form, z, answer.column_duals)
     noise = (10 * tol.ROUNDING if is_exact else tol.SOLVER) * (np.abs(y).max(initial=0) + size)
     slopes = _imbalance(form, form.gradient(w) + z, terms + np.abs(z), y, tol.PROMISE, noise)
-    slopes *= np.abs(slopes) > _noise_in_costs(form)
+    slopes *= np.abs(slopes) > least
     if is_exact:  # no gap has been counted yet for rows that have a dual and are not tight
         rows = _room(-y * (np.abs(y) > noise), form.matrix @ w, form.row_lower, form.row_upper)
         return _oversight(
@@ -42,11 +42,11 @@ def reduced_costs(form: ConicProgram, answer: Answer) -> Oversight:
     return _oversight(slopes, _room(slopes, w, form.lower, form.upper))
 
 
-def small_costs(form: ConicProgram, w: Floats) -> Oversight:
+def small_costs(form: ConicProgram, w: Floats, least: float) -> Oversight:
     """A search has no duals, so every cost that it can hardly have seen counts in full."""
     sizes, w = np.abs(form.cost), np.append(w, 0 * form.cost)[: len(form.cost)]
     unseen = sizes < max(tol.ALMOST, tol.NOISE / 10 * sizes.max(initial=0))
-    slopes = form.cost * (unseen & (sizes > _noise_in_costs(form)))
+    slopes = form.cost * (unseen & (sizes > least))
     room = _room(slopes, w, form.lower, form.upper)
     return _oversight(slopes, np.minimum(room, tol.LARGE * np.abs(w).max(initial=1)))
 
@@ -56,22 +56,28 @@ def farkas(form: ConicProgram, answer: Answer) -> tuple[Floats, Floats] | None:
     if answer.row_duals is None or not np.isfinite(answer.row_duals).all():
         return None
     y = _pointing_at_bounds(answer.row_duals, form.row_lower, form.row_upper)
-    noise = (tol.ROUNDING if answer.is_vertex else tol.SOLVER) * np.abs(y).max(initial=0)
-    y = y * (np.abs(y) > noise)
-    z = _with_cones(form, np.zeros(len(form.cost)), answer.column_duals)
-    z = -_imbalance(form, z, np.abs(z), y, tol.TIGHT if answer.is_vertex else tol.PROMISE, noise)
-    duals = np.append(y, z)
-    sides = np.where(
-        duals > 0, np.append(form.row_upper, form.upper), np.append(form.row_lower, form.lower)
+    z, largest = (
+        _with_cones(form, np.zeros(len(form.cost)), answer.column_duals),
+        np.abs(y).max(initial=0),
     )
-    parts = duals[duals != 0] * sides[duals != 0]
+    if not answer.is_vertex:  # an interior point has some weight on every row
+        noise = tol.SOLVER * largest
+        return _refutation(form, y * (np.abs(y) > noise), z, tol.PROMISE, noise)
+    weights = y * (np.abs(y) > tol.ROUNDING * largest), y  # a tiny one may or may not be rounding
+    return next(
+        filter(None, (_refutation(form, each, z, tol.TIGHT, 0.0) for each in weights)), None
+    )
+
+
+def _refutation(
+    form: ConicProgram, y: Floats, z: Floats, share: float, noise: float
+) -> tuple[Floats, Floats] | None:
+    z = -_imbalance(form, z, np.abs(z), y, share, noise)
+    duals = np.append(y, z)
+    lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+    parts = (duals * np.where(duals > 0, upper, lower))[duals != 0]
     margin = -parts.sum()
     return (y / margin, z / margin) if margin > tol.ROUNDING * np.abs(parts).sum() else None
-
-
-def _noise_in_costs(form: ConicProgram) -> float:
-    """In the user's own units, a cost of 0.1 + 0.2 - 0.3 beside ordinary ones is none."""
-    return 0.0 if form.is_scaled else tol.EPSILON * min(np.abs(form.cost).max(), 10.0)
 
 
 def _pointing_at_bounds(duals: Floats, lower: Floats, upper: Floats) -> Floats:

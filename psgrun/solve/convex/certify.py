@@ -39,7 +39,7 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
         far = task.at(relaxation.point(answer.w))
         return replace(nothing, status=Status.UNBOUNDED, at=far, ray=run.ray)
     if relaxation.excess and run.stop is Stop.SOLVED:
-        excess = answer.bound - run.doubt - _oversight(run).gain
+        excess = answer.bound - run.doubt - _oversight(relaxation, run).gain
         if excess > tol.INTERIOR * tol.ELASTIC_COST * relaxation.weight:  # the limits gave way
             return replace(nothing, status=Status.INFEASIBLE, conflict=_conflict(relaxation, run))
     points = (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS)
@@ -52,7 +52,9 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     )
     if run.ray is not None and _is_open(task, run.ray):
         return replace(found, ray=run.ray)
-    overlooked = _oversight(run) if task.objective and checks_duals else certificates.Oversight()
+    overlooked = (
+        _oversight(relaxation, run) if task.objective and checks_duals else certificates.Oversight()
+    )
     if overlooked.gain and not meets(task, at, value - overlooked.gain * relaxation.unit):
         return replace(found, notes=notes or (INEXACT_NOTE,), unseen_slope=overlooked.slope)
     noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
@@ -65,10 +67,13 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     return replace(found, status=Status.OPTIMAL, bound=bound, duals=duals)
 
 
-def _oversight(run: Run) -> certificates.Oversight:
-    if run.form.integer.any():
-        return certificates.small_costs(run.form, run.answer.w)
-    return certificates.reduced_costs(run.form, run.answer)
+def _oversight(relaxation: Relaxation, run: Run) -> certificates.Oversight:
+    form, least = run.form, 0.0
+    if not form.is_scaled:  # in the user's units, 0.1 + 0.2 - 0.3 beside ordinary costs is none
+        least = tol.EPSILON * min(np.abs(form.cost).max(), 10 / relaxation.unit)
+    if form.integer.any():
+        return certificates.small_costs(form, run.answer.w, least)
+    return certificates.reduced_costs(form, run.answer, least)
 
 
 def _conflict(relaxation: Relaxation, run: Run) -> Conflict | None:

@@ -27,6 +27,7 @@ class Trail:
         self.best = Outcome(Status.FAILED, notes=(_NO_POINT,))
         self.winner = first  # the formulation that gave the best outcome
         self.is_in_doubt = False  # whether its status should be confirmed in another scale
+        self._has_point = False  # that meets the constraints, whatever the objective makes of it
         self._tried = {_key(task, first)}
 
     @property
@@ -41,6 +42,7 @@ class Trail:
 
     def add(self, attempt: Attempt) -> None:
         self.last, new = attempt, attempt.outcome
+        self._has_point |= new.status.succeeded
         if attempt.task is self.task:
             self.main = attempt
         elif new.at is not None and new.status.succeeded:
@@ -65,19 +67,18 @@ class Trail:
         if new.status is Status.FAILED:
             return old.status is not Status.UNBOUNDED and old.at is None and bool(new.notes)
         if new.status is Status.INFEASIBLE:  # a feasible point refutes it, but a ray does not
-            return not old.status.succeeded
+            return not self._has_point
         if old.status is Status.UNBOUNDED:
             return self.is_in_doubt and new.status in (Status.OPTIMAL, Status.UNBOUNDED)
         if old.at is None or new.at is None or new.status is Status.UNBOUNDED:
             return True
-        if (self.is_open or self.is_in_doubt) and (
-            new.status is Status.OPTIMAL or new.ray is not None
-        ):
-            return True
         before, after = (recheck.total(task.objective, at) for at in (old.at, new.at))
-        return bool(
-            after <= before and (old.status is Status.FEASIBLE or not meets(task, old.at, after))
-        )
+        is_earned = new.status is Status.OPTIMAL or new.ray is not None
+        if self.is_open:
+            return is_earned or bool(after <= before)
+        # A second opinion stands if it agrees, or is better by more than its own rounding.
+        agrees = is_earned and meets(task, old.at, after)
+        return agrees or bool(after < before and not meets(task, new.at, before))
 
 
 def _key(task: Task, formulation: Formulation) -> Hashable:
