@@ -70,7 +70,7 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
 def _oversight(relaxation: Relaxation, run: Run) -> certificates.Oversight:
     form, least = run.form, 0.0
     if not form.is_scaled:  # in the user's units, 0.1 + 0.2 - 0.3 beside ordinary costs is none
-        least = tol.EPSILON * min(np.abs(form.cost).max(), 10 / relaxation.unit)
+        least = tol.EPSILON * min(np.abs(form.cost).max(), tol.LARGE / relaxation.unit)
     if form.integer.any():
         return certificates.small_costs(form, run.answer.w, least)
     return certificates.reduced_costs(form, run.answer, least)
