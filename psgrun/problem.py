@@ -7,6 +7,7 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import Span
+from psgrun.data.dates import label_texts
 from psgrun.data.objects import Matrix, Point
 from psgrun.functions.record import Call, Term
 from psgrun.language.syntax import Sense, Step
@@ -40,6 +41,11 @@ class Constraint:
     @property
     def is_per_row(self) -> bool:
         return self.terms[0].call.function.vector
+
+    def row_name(self, row: int) -> str:
+        """What messages call a row of `linearmulti`, from 0: its label, its date or its number."""
+        labels = self.terms[0].call.arguments[0].row_labels()
+        return str(row + 1) if labels is None else label_texts(labels[row : row + 1])[0]
 
     @property
     def is_bounded(self) -> bool:
@@ -92,6 +98,19 @@ class Problem:
     steps: tuple[Step, ...] = ()  # the cycles around it, outermost first
     notes: tuple[str, ...] = ()  # what checking found worth saying
     matrices: tuple[Matrix, ...] = ()  # made by the problem and saved with it: spline knots
+    spelled: tuple[str, ...] = ()  # `variables` as the first header that has them spells them
+    absent: tuple[str, ...] = ()  # variables that have left it, as by `listed`, and are held at 0
+    unlisted: tuple[str, ...] = ()  # the others that are missing in some rows, and count 0 there
+
+    def __post_init__(self) -> None:
+        if len(self.spelled) != len(self.variables):
+            object.__setattr__(self, "spelled", self.variables)
+
+    @property
+    def calls(self) -> list[Call]:
+        """Those of the objective, then of the constraints, then of `Value:`."""
+        terms = [*self.objective, *(t for c in self.constraints for t in c.terms)]
+        return [*(term.call for term in terms), *self.values]
 
     @property
     def needs(self) -> tuple[str, ...]:

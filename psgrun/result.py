@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from psgrun.common.arrays import Floats
+from psgrun.data.names import clean_name
 from psgrun.data.objects import Point
 
 
@@ -40,7 +42,7 @@ class Result:
     status: Status
     objective: float | None = None  # None without a point; 0 without an objective
     gap: float | None = None  # the optimum is no further than this from `objective`
-    variables: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()  # as the data spell them
     coordinates: Floats | None = None  # the point, in the order of `variables`
     # (label, number or vector's name), one per `Function:` line of the solution file
     lines: tuple[tuple[str, float | str], ...] = ()
@@ -50,6 +52,13 @@ class Result:
     conflicts: tuple[str, ...] = ()  # sentences, without "Conflict:"
     solver: str = ""  # which one answered
     seconds: float = 0.0
+    # For those of `vectors` whose rows have dates or names.
+    row_labels: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def components(self) -> tuple[str, ...]:
+        """`variables` in lower case, as statements and PSG's files name them."""
+        return tuple(map(clean_name, self.variables))
 
     @cached_property
     def point(self) -> pd.Series | None:
@@ -67,4 +76,4 @@ def point_of(result: Result) -> Point | None:
     """The result's point as later problems take it."""
     if result.coordinates is None:
         return None
-    return Point(f"point_{result.name}", result.variables, result.coordinates)
+    return Point(f"point_{result.name}", result.components, result.coordinates)

@@ -3,6 +3,9 @@
 import numpy as np
 
 import psgrun
+from psgrun.data.fold import Fold
+from psgrun.data.missing import require_values
+from psgrun.readers.matrices import given_matrix, read_matrix
 
 
 def names(count):
@@ -34,3 +37,17 @@ def is_tied(result):
 
 
 INVESTED = "Constraint: budget, == 1\n linear(matrix_ones)\nBox: >= 0\n"
+
+
+def in_full(matrix, notes):
+    """What a reader gave, refused as it would be by a function that reads all of it."""
+    require_values(Fold.whole(matrix))
+    return matrix, notes
+
+
+def read_in_full(*arguments, **options):
+    return in_full(*read_matrix(*arguments, **options))
+
+
+def given_in_full(*arguments, **options):
+    return in_full(*given_matrix(*arguments, **options))

@@ -12,7 +12,7 @@ import numpy as np
 from psgrun.data.objects import Point
 from psgrun.evaluation.values import result_at
 from psgrun.functions.record import Call
-from psgrun.output.calls import calls_of, folds_of
+from psgrun.output.calls import folds_of
 from psgrun.problem import Problem
 from psgrun.result import Result
 
@@ -72,7 +72,7 @@ def _sway(problem: Problem, points: Mapping[str, Point], found: Result) -> dict[
 
 def _noise(problem: Problem, found: Result) -> dict[str, float]:
     """What rounding can leave of rows that cancel, as in the mean of centred data."""
-    noise = {call.label: _OF_SUMMANDS * _largest_loss(call, found) for call in calls_of(problem)}
+    noise = {call.label: _OF_SUMMANDS * _largest_loss(call, found) for call in problem.calls}
     for name, terms in [
         (_OBJECTIVE, problem.objective),
         *((c.name, c.terms) for c in problem.constraints),
@@ -83,9 +83,10 @@ def _noise(problem: Problem, found: Result) -> dict[str, float]:
 
 
 def _largest_loss(call: Call, found: Result) -> float:
-    largest = 0.0
+    assert found.coordinates is not None
+    largest, point = 0.0, dict(zip(found.components, found.coordinates, strict=True))
     for fold in folds_of(call):
-        sizes = found.point.abs().reindex(fold.columns, fill_value=0.0).to_numpy()  # type: ignore[union-attr]
+        sizes = np.array([abs(point.get(name, 0.0)) for name in fold.columns])
         rows = abs(fold.pick(fold.matrix.values)) @ sizes + np.abs(fold.benchmark())
         largest = max(largest, float(rows.max()))
     return largest

@@ -10,6 +10,7 @@ from psgrun.audit.agreement import mismatches
 from psgrun.audit.saved import SavedStudy
 from psgrun.common.blas_threads import one_thread
 from psgrun.common.errors import InputError
+from psgrun.data.dates import label_texts
 from psgrun.data.objects import Point
 from psgrun.evaluation.values import result_at
 from psgrun.language import read_statement
@@ -128,10 +129,10 @@ def _faults(problem: Problem, points: Mapping[str, Point], reported: Result) -> 
         if reported.status.succeeded:
             yield f"says {reported.status}, but there is no {point}"
         return
-    if sorted(reported.variables) != sorted(problem.variables):
+    if sorted(reported.components) != sorted(problem.variables):
         yield f"the variables in {point} are not the problem's"
         return
-    named = dict(zip(reported.variables, reported.coordinates, strict=True))
+    named = dict(zip(reported.components, reported.coordinates, strict=True))
     coordinates = np.array([named[variable] for variable in problem.variables])
     found = result_at(problem, points, coordinates)
     solved = problem.sense is not Sense.CALCULATE and reported.status.succeeded
@@ -139,5 +140,8 @@ def _faults(problem: Problem, points: Mapping[str, Point], reported: Result) -> 
         yield f"says {reported.status}, but at {point} the problem is {found.status}"
     if found.objective is None:
         return
+    for name in found.row_labels.keys() & reported.row_labels.keys():
+        if label_texts(reported.row_labels[name]) != label_texts(found.row_labels[name]):
+            yield f"the labels of {name} are not those of its rows"
     for mismatch in mismatches(problem, points, reported, found):
         yield f"{mismatch} at {point}"

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from psgrun.checking.items import Items
+from psgrun.checking.alignment import bounds_for
+from psgrun.checking.items import Given, Items
 from psgrun.checking.terms import TermSet
 from psgrun.common.arrays import Floats
+from psgrun.common.errors import located
 from psgrun.functions.record import Curvature, Term
 from psgrun.language.limits import SET_MEMBERS
 from psgrun.language.syntax import Kind, Line, Tree
@@ -35,8 +37,6 @@ def constraints_of(
     groups: list[tuple[Term, ...]]
     if by_rows:
         groups = [(term,) for term in sets[0].members]
-        for (term,) in groups:
-            _check_rows(term, vectors, items)
     elif multiple:
         count = _common_length(line, sets, vectors, items)
         groups = [tuple(one.members[i % len(one.members)] for one in sets) for i in range(count)]
@@ -49,7 +49,8 @@ def constraints_of(
         groups = [tuple([term for one in sets for term in one.members])]
 
     lower, upper = bounds.get("lower", -math.inf), bounds.get("upper", math.inf)
-    check_order(line, lower, upper, "entry")
+    if not by_rows:
+        check_order(line, lower, upper, "entry")
     numbered = multiple and (not by_rows or sets[0].is_set)
     span = line.span(tree.name)
     constraints = []
@@ -57,7 +58,12 @@ def constraints_of(
         name = f"constraint_{before + index + 1}"
         if tree.name:
             name = f"{line[tree.name]}_{index + 1}" if numbered else line[tree.name]
-        low, high = (b if by_rows else _entry(b, index) for b in (lower, upper))
+        if by_rows:
+            ordered = bounds | {side: _for_rows(terms[0], items[side], store) for side in vectors}
+            low, high = ordered.get("lower", lower), ordered.get("upper", upper)
+            check_order(line, low, high, "entry")
+        else:
+            low, high = _entry(lower, index), _entry(upper, index)
         constraints.append(Constraint(name, terms, low, high, span))
     return constraints
 
@@ -105,13 +111,14 @@ def _is_by_rows(sets: Sequence[TermSet], multiple: bool) -> bool:
     return False
 
 
-def _check_rows(term: Term, vectors: dict[str, int], items: Items) -> None:
-    fold = term.call.arguments[0]
-    for side, length in vectors.items():
-        if length != fold.row_count:
-            given = items[side]
-            sizes = f"{length} entries, but {fold.label} has {fold.row_count} rows"
-            raise given.line.error(f"{given.value} has {sizes}", given.item.value)
+def _for_rows(term: Term, given: Given, store: Store) -> Floats:
+    fold, vector = term.call.arguments[0], store.vector(str(given.value))
+    with located(given.line.span(given.item.value)):
+        values = bounds_for(vector, fold)
+    if len(vector.values) != fold.row_count:
+        sizes = f"{len(vector.values)} entries, but {fold.label} has {fold.row_count} rows"
+        raise given.line.error(f"{given.value} has {sizes}", given.item.value)
+    return values
 
 
 def _common_length(

@@ -4,12 +4,13 @@ import math
 from dataclasses import dataclass
 
 from psgrun.checking.operands import Operand, members, object_name, spline
+from psgrun.data.operations import OPERATIONS
 from psgrun.functions import CATALOGUE, find
 from psgrun.functions.record import Function, Slot
 from psgrun.language.syntax import Apply, Line, Node, Summand, Word, number_label
 
 _SPLINE_SUM = CATALOGUE["spline_sum"]
-_ARGUMENTS_ONLY = ("abs", "cut", "cutout", "takein", "block", "rows")
+_ARGUMENTS_ONLY = ("abs", *OPERATIONS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,21 +1,24 @@
 """`CrossValidation` and `WalkForward` in the header of a cycle."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import (
-    SPLIT_OPTIONS,
     Operand,
     arguments_of,
     fold_label,
+    in_time_order,
     one_matrix,
     split_options,
 )
-from psgrun.common.errors import did_you_mean
-from psgrun.data.splits import Arrangement, Walk
+from psgrun.common.errors import did_you_mean, located
+from psgrun.data.dates import PERIODS, label_texts
+from psgrun.data.fold import Fold
+from psgrun.data.operations.rows import dates_of
+from psgrun.data.splits import SPLIT_OPTIONS, Arrangement, Walk
 from psgrun.language.limits import PROBLEMS
-from psgrun.language.syntax import Apply, Line
+from psgrun.language.syntax import Apply, Item, Line
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class CrossValidation:
 class WalkForward:
     matrix: Operand
     walk: Walk
+    edges: Sequence[int]  # the row at which each of the walk's steps starts, and the last ends
 
     @property
     def count(self) -> int:
@@ -41,7 +45,7 @@ class WalkForward:
 
     def labels(self, fold: int) -> tuple[str, str]:
         fit, held_out = (
-            f"rows({start + 1},{stop},{self.matrix.label})"
+            f"rows({self.edges[start] + 1},{self.edges[stop]},{self.matrix.label})"
             for start, stop in self.walk.windows(fold)
         )
         return fit, held_out
@@ -79,8 +83,11 @@ class Headers:
         span = line.span(number)
         PROBLEMS.check(count, span)
         if self._matrices:
+            matrix = self._timed(line, matrix) if gap else matrix
             source = self._matrices.fold(line, matrix)
-            lineup = self._matrices.lineup(source, arrangement, line.span(given.get("group", node)))
+            lineup = self._matrices.bench.lineup(
+                source, arrangement, line.span(given.get("group", node))
+            )
             lineup.check(count, gap, span)
             for k in range(1, count + 1) if gap else ():
                 if not lineup.around(k, count, gap):
@@ -90,16 +97,56 @@ class Headers:
 
     def _walk_forward(self, line: Line, call: Apply) -> WalkForward:
         usage = "WalkForward(rows to fit on, rows to hold out, matrix)"
-        (first, second, node), given = arguments_of(line, call, usage, ("gap", "expanding"))
+        (first, second, node), given = arguments_of(line, call, usage, ("gap", "expanding", "by"))
         matrix = one_matrix(line, node)
         fit = line.whole(first, "the number of rows to fit on", 1)
         held_out = line.whole(second, "the number of rows to hold out", 1)
         _, gap = split_options(line, given)
         expanding = "expanding" in given and line.whole(given["expanding"].value, "expanding", 0, 1)
+        period = _period(line, given["by"]) if "by" in given else ""
         needed = fit + gap + held_out
-        rows = self._matrices.fold(line, matrix).row_count if self._matrices else needed
-        walk = Walk(rows, fit, held_out, gap, bool(expanding))
+        if not self._matrices:
+            return WalkForward(matrix, Walk(needed, fit, held_out, gap), range(needed + 1))
+        timed = self._timed(line, matrix)
+        source = self._matrices.fold(line, timed)
+        edges: Sequence[int] = range(source.row_count + 1)
+        if period:
+            with located(line.span(given["by"])):
+                edges = [*dates_of(source).starts(period).tolist(), source.row_count]
+        walk = Walk(len(edges) - 1, fit, held_out, gap, bool(expanding))
         if not walk.count:
-            message = f"no complete fold: one needs {needed} rows, and {matrix.label} has {rows}"
-            raise line.error(message, call)
-        return WalkForward(matrix, walk)
+            amounts = f"one needs {needed} {period or 'row'}s, and {matrix.label} has {walk.rows}"
+            raise line.error(f"no complete fold: {amounts}", call)
+        if not period:
+            _refuse_cut_dates(line, call, source, walk)
+        return WalkForward(timed, walk, edges)
+
+    def _timed(self, line: Line, matrix: Operand) -> Operand:
+        """`by_date` of the matrix if it is out of order, so that each fold's text says so."""
+        assert self._matrices is not None
+        source = self._matrices.fold(line, matrix)
+        return (
+            matrix
+            if self._matrices.bench.in_time_order(source) is source
+            else in_time_order(matrix)
+        )
+
+
+def _period(line: Line, item: Item) -> str:
+    period = line[item.value]
+    if period not in PERIODS:
+        hint = did_you_mean(period, PERIODS) or f"it takes {', '.join(PERIODS)}"
+        raise line.unexpected("a calendar period", item.value, hint)
+    return period
+
+
+def _refuse_cut_dates(line: Line, call: Apply, source: Fold, walk: Walk) -> None:
+    dates = source.dates()
+    if dates is None or len(starts := dates.starts()) == source.row_count:
+        return
+    allowed = {*starts.tolist(), source.row_count}
+    for fold in range(1, walk.count + 1):
+        for row in (edge for run in walk.windows(fold) for edge in run if edge not in allowed):
+            date = label_texts(dates.labels[row : row + 1])[0]
+            message = f"fold {fold} would cut through the rows of {date}"
+            raise line.error(message, call, "with by = date, the lengths count dates and not rows")

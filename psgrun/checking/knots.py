@@ -11,8 +11,9 @@ from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError, Span
 from psgrun.data.fold import Fold
 from psgrun.data.knots import even_knots, given_knots, padded, read_shapes, rows_per_piece
+from psgrun.data.missing import require_values
 from psgrun.data.objects import Matrix, Point
-from psgrun.data.spline import Factor, Spline, column_of
+from psgrun.data.spline import Factor, Spline
 from psgrun.language.limits import SPLINE_VARIABLES
 from psgrun.language.syntax import Line
 from psgrun.problem import Earlier
@@ -59,8 +60,8 @@ class ProblemKnots:
         self.splines_made += 1
         span = line.span(operand.node)
         table, source, *rest = operand.operands
-        data = self._shared.matrices.fold(line, source)
-        shapes = read_shapes(self._shared.matrices.fold(line, table), data, span)
+        data = self._fold(line, source)
+        shapes = read_shapes(self._fold(line, table), data, span)
         SPLINE_VARIABLES.check(sum(s.pieces * (s.degree + 1) for s in shapes.values()), span)
         pieces = {name: shape.pieces for name, shape in shapes.items()}
 
@@ -84,7 +85,7 @@ class ProblemKnots:
             if first and np.array_equal(first.knots, knots[name]):
                 factors.append(replace(first, shape=shape))
             else:
-                x = column_of(data, name)
+                x = data.column(name)
                 factors.append(Factor(name, shape, tuple(knots[name].tolist()), x.min(), x.max()))
                 self._factors.setdefault(name, factors[-1])
         spline = Spline(data, tuple(factors), operand.label)
@@ -107,6 +108,12 @@ class ProblemKnots:
         record = padded(RECORD, {name: np.r_[len(k) + 1, k] for name, k in used.items()})
         return (*self._made.values(), record)
 
+    def _fold(self, line: Line, operand: Operand) -> Fold:
+        """Knots rest on every cell, so none may be missing."""
+        fold = self._shared.matrices.fold(line, operand)
+        require_values(fold, unlisted_too=True)
+        return fold
+
     def _known_knots(self, pieces: dict[str, int], span: Span) -> dict[str, Floats]:
         """The knots that the coefficients belong to, for the factors that have any."""
         known = self._inherited(span) | {n: np.array(f.knots) for n, f in self._factors.items()}
@@ -121,6 +128,7 @@ class ProblemKnots:
         if not (self._point and self._store.has(saved)):
             return {}
         matrix = self._store.matrix(saved, span)
+        require_values(Fold.whole(matrix))
         columns = zip(matrix.columns, Fold.whole(matrix).dense().T, strict=True)
         found = {name: column[1 : max(int(column[0]), 1)] for name, column in columns}
         if any((np.diff(knots) < 0).any() for knots in found.values()):
@@ -136,12 +144,12 @@ class ProblemKnots:
             return Fold.whole(matrix)
         if isinstance(self._point, Point) and self._store.has(f"{name}_{self._origin}"):
             operand = replace(operand, label=f"{name}_{self._origin}")
-        return self._shared.matrices.fold(line, operand)
+        return self._fold(line, operand)
 
     def _keep_generated(self, source: Operand, data: Fold, knots: dict[str, Floats]) -> None:
         stem, ending = source.root.removeprefix("p"), _ENDINGS.get(source.operation, "")
         ordered = {name: knots[name] for name in data.columns}
-        counts = {name: rows_per_piece(column_of(data, name), k) for name, k in ordered.items()}
+        counts = {name: rows_per_piece(data.column(name), k) for name, k in ordered.items()}
         for kind, columns in (("knots", ordered), ("quant", counts)):
             name = f"{stem}_{kind}{ending}"
             if name not in self._made:

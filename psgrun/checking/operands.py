@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from psgrun.common.errors import did_you_mean
 from psgrun.data.names import column_name
-from psgrun.data.splits import Arrangement
+from psgrun.data.operations import OPERATIONS
+from psgrun.data.operations.record import Argument, Operation, Whole
+from psgrun.data.operations.rows import period_of
+from psgrun.data.splits import FILE_ORDER, Arrangement
 from psgrun.functions import find
 from psgrun.functions.record import Slot
-from psgrun.language.limits import BLOCK_COPIES, SET_MEMBERS
+from psgrun.language.limits import SET_MEMBERS
 from psgrun.language.syntax import Apply, Item, Line, Node, Pair, Word
 from psgrun.language.text import quoted
 
-FILE_ORDER = Arrangement()
-SPLIT_OPTIONS = ("gap", "shuffle", "group")
-_USAGE = {
-    "cutout": "cutout(k, N, matrix)",
-    "takein": "takein(k, N, matrix)",
-    "cut": "cut(N, matrix)",
-    "rows": "rows(first, last, matrix)",
-    "block": "block(N, matrix)",
-}
 _WRAPPER = re.compile(r"(l|g|abs|spline_sum)(?:_\w*)?")
 _NUMBERED = re.compile(r"(.*?)([0-9]+)")
 
@@ -34,23 +29,46 @@ class Operand:
 
     label: str
     node: Node
-    operation: str = ""  # a key of _USAGE but "cut", a _WRAPPER, "+" or "-"; "" for a name
-    operands: tuple[Operand, ...] = ()
-    numbers: tuple[int, ...] = ()
+    operation: str = ""  # the name of `record`, a _WRAPPER, "+" or "-"; "" for a name
+    operands: tuple[Operand, ...] = ()  # of a matrix operation, the one that it works on is last
+    record: Operation | None = None
+    arguments: tuple[Any, ...] = ()  # what stands before that one
     arrangement: Arrangement = FILE_ORDER
     gap: int = 0
 
     @property
+    def key(self) -> Hashable:
+        """The label alone would not do: that of `takein` leaves out the gap."""
+        return self.label, self.gap, *(operand.key for operand in self.operands)
+
+    @property
     def root(self) -> str:
         """The name of the matrix that a matrix operation draws on."""
-        return self.operands[0].root if self.operation else self.label
+        return self.operands[-1].root if self.operation else self.label
+
+    def names(self) -> Iterator[Operand]:
+        """The names among it and its operands."""
+        if not self.operation:
+            yield self
+        for operand in self.operands:
+            yield from operand.names()
 
     def groups(self) -> Iterator[tuple[str, str]]:
-        """Each matrix that is split by a column, and that column."""
+        """Each matrix with a column that must be read as labels, and that column."""
         if self.arrangement.group is not None:
             yield self.root, self.arrangement.group
+        for kind, column in zip(
+            self.record.arguments if self.record else (), self.arguments, strict=False
+        ):
+            if kind is Argument.LABEL:
+                yield self.root, column
         for operand in self.operands:
             yield from operand.groups()
+
+
+def in_time_order(matrix: Operand) -> Operand:
+    (record,) = OPERATIONS["by_date"]
+    return Operand(f"by_date({matrix.label})", matrix.node, record.name, (matrix,), record)
 
 
 def members(line: Line, nodes: Sequence[Node], slot: Slot) -> list[Operand]:
@@ -89,10 +107,10 @@ def object_name(line: Line, node: Node, kind: str, wanted: str = "") -> str:
 
 
 def arguments_of(
-    line: Line, call: Apply, usage: str, options: Sequence[str] = ()
+    line: Line, call: Apply, usage: str, options: Sequence[str] = (), count: int = 0
 ) -> tuple[tuple[Node, ...], dict[str, Item]]:
-    """The plain arguments of an operation, as many as `usage` shows, and its options."""
-    name, count = line[call.name], usage.count(",") + 1
+    """The plain arguments of an operation, by default as many as `usage` shows, and its options."""
+    name, count = line[call.name], count or usage.count(",") + 1
     plain, rest = call.arguments[:count], call.arguments[count:]
     items = [node for node in rest if isinstance(node, Item)]
     if len(plain) < count or len(items) < len(rest) or any(isinstance(n, Item) for n in plain):
@@ -140,8 +158,8 @@ def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
     if not isinstance(node, Apply):
         return [Operand(object_name(line, node, "matrix"), node)]
     name = line.name(node.name)
-    if name in _USAGE:
-        return _selection(line, node, name)
+    if name in OPERATIONS:
+        return _operation(line, node, _record(line, node))
     wrapper = _WRAPPER.fullmatch(name)
     if wrapper and slot is Slot.SCENARIOS:
         return [spline(line, node)] if wrapper[1] == "spline_sum" else _wrapped(line, node, wrapper)
@@ -149,39 +167,90 @@ def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
         raise line.error(f"{name} may stand only in a for header", node.name)
     if wrapper:
         raise line.error(f"{name}(..) gives scenarios, but a matrix is needed here", node)
-    if hint := did_you_mean(name, [*_USAGE, "abs", "spline_sum"]):
+    if hint := did_you_mean(name, [*OPERATIONS, "abs", "spline_sum"]):
         raise line.error(f"unknown matrix operation '{name}'", node.name, hint)
     find(name, line.span(node.name))
     raise line.error(f"the function {name} cannot be an argument", node.name)
 
 
-def _selection(line: Line, call: Apply, name: str) -> list[Operand]:
-    options = SPLIT_OPTIONS if name in ("cutout", "takein", "cut") else ()
-    (*numbers, matrix), given = arguments_of(line, call, _USAGE[name], options)
-    inner = one_matrix(line, matrix)
-    if name == "block":
-        copies = line.whole(numbers[0], "the number of copies", 1)
-        BLOCK_COPIES.check(copies, line.span(numbers[0]))
-        return [Operand(f"block({copies},{inner.label})", call, name, (inner,), (copies,))]
-    if name == "rows":
-        first = line.whole(numbers[0], "the first row", 1)
-        last = line.whole(numbers[1], "the last row", first)
-        return [Operand(f"rows({first},{last},{inner.label})", call, name, (inner,), (first, last))]
+def _record(line: Line, call: Apply) -> Operation:
+    """Of the records of a name, the one that takes such a first argument."""
+    first, records = call.arguments[0], OPERATIONS[line[call.name]]
+    kind = None
+    if isinstance(first, Word) and first.kind == "QUOTED":
+        kind = Argument.DATE
+    elif line[first].startswith(("matrix_", "pmatrix_")) or (
+        isinstance(first, Apply) and line[first.name] in OPERATIONS
+    ):
+        kind = Argument.MATRIX
+    return next((record for record in records if record.arguments[:1] == (kind,)), records[0])
+
+
+def _operation(line: Line, call: Apply, record: Operation) -> list[Operand]:
+    count = len(record.arguments) + 1
+    if Argument.COLUMNS in record.arguments:
+        count = max(count, sum(not isinstance(node, Item) for node in call.arguments))
+    usage = record.usage.replace("M)", "matrix)")
+    (*nodes, last), given = arguments_of(line, call, usage, record.options, count)
+    inner = one_matrix(line, last)
     order, gap = split_options(line, given)
-    parts = line.whole(numbers[-1], f"the number of folds of {name}", 1)
-    if name == "cut":
-        SET_MEMBERS.check(parts, line.span(numbers[0]))
-        name, folds = "takein", range(1, parts + 1)
-    else:
-        k = line.whole(numbers[0], f"the fold of {name}", 1, parts)
-        folds = range(k, k + 1)
+    values = _arguments(line, nodes, record)
+    operands = (*(value for value in values if isinstance(value, Operand)), inner)
+    if not record.options:
+        texts = [
+            _argument_text(value, Argument.DATE in record.arguments) for value in (*values, inner)
+        ]
+        label = f"{record.name}({','.join(texts)})"
+        return [Operand(label, call, record.name, operands, record, values)]
+    name, parts = "takein" if record.name == "cut" else record.name, values[-1]
     return [
         Operand(
             fold_label(name, k, parts, inner.label, order, gap),
-            *(call, name, (inner,), (k, parts), order, gap),
+            *(call, name, operands, record, (k, parts), order, gap),
         )
-        for k in folds
+        for k in (range(1, parts + 1) if record.name == "cut" else values[:1])
     ]
+
+
+def _arguments(line: Line, nodes: Sequence[Node], record: Operation) -> tuple[Any, ...]:
+    if Argument.COLUMNS in record.arguments:
+        return tuple(column.label for column in members(line, nodes, Slot.VARIABLE))
+
+    def value(place: int) -> Any:
+        kind, node = record.arguments[place], nodes[place]
+        if isinstance(kind, Whole):
+            least = 1 if kind.least is None else value(kind.least)
+            most = () if kind.most is None else (value(kind.most),)
+            number = line.whole(node, kind.what, least, *most)
+            if kind.limit:
+                kind.limit.check(number, line.span(node))
+            return number
+        if kind is Argument.MATRIX:
+            return one_matrix(line, node)
+        return _date(line, node) if kind is Argument.DATE else column_name(line.column(node))
+
+    return tuple(map(value, range(len(nodes))))
+
+
+def _date(line: Line, node: Node) -> str:
+    hint = 'write it in double quotes, with the year first: "2021-01-31"'
+    if not (isinstance(node, Word) and node.kind == "QUOTED"):
+        raise line.unexpected("a date", node, hint)
+    try:
+        period_of(line.column(node))
+    except (ValueError, OverflowError):
+        raise line.unexpected("a date", node, hint) from None
+    return line.column(node)
+
+
+def _argument_text(value: Any, is_date: bool) -> str:
+    return (
+        value.label
+        if isinstance(value, Operand)
+        else f'"{value}"'
+        if is_date
+        else quoted(str(value))
+    )
 
 
 def _wrapped(line: Line, call: Apply, wrapper: re.Match[str]) -> list[Operand]:
@@ -197,7 +266,7 @@ def _pair(line: Line, pair: Pair) -> Operand:
     for call in (pair.first, pair.second):
         side, *others = _members(line, call, Slot.SCENARIOS)
         inner = side.operands[0].operation
-        if others or side.operation != "l" or inner not in ("", "spline_sum", *_USAGE):
+        if others or side.operation != "l" or inner not in ("", "spline_sum", *OPERATIONS):
             raise line.unexpected("L(..) of one matrix on each side of the sign", call)
         sides.append(side)
     sign = "+" if pair.sign > 0 else "-"

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Hashable, Sequence, Set
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from psgrun.checking.constraints import binds, constraints_of, refuse_vectors
 from psgrun.checking.files import FileNames
 from psgrun.checking.items import SELECTION_KEYS, SELECTOR, Given, Items, items_of
 from psgrun.checking.knots import Knots, ProblemKnots
+from psgrun.checking.listing import with_listing, without_strangers
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.points import Points, restricts
+from psgrun.checking.slips import refuse_problem_slips
+from psgrun.checking.suspicions import constant_column_notes
 from psgrun.checking.terms import Terms, TermSet
 from psgrun.checking.written import Written
-from psgrun.common.errors import InputError, Span
+from psgrun.common.errors import InputError, Span, located
 from psgrun.data.objects import Matrix, Point
 from psgrun.functions import (
     check_bounds,
@@ -53,6 +56,12 @@ class _Body:
     sets: list[TermSet] = field(default_factory=list)
 
 
+class _Names(NamedTuple):
+    variables: tuple[str, ...]
+    spelled: tuple[str, ...]
+    notes: list[str]
+
+
 class Binder:
     def __init__(
         self,
@@ -63,6 +72,8 @@ class Binder:
     ) -> None:
         """`labels` holds each matrix and column that the statement declares to be a label."""
         self._store = matrices.store
+        self._definitions = matrices.definitions
+        self._bench = matrices.bench
         self._labels = sorted(labels)
         self._terms = Terms(matrices, Written(outline))
         self._points = Points(self._store, {draft.name for draft in drafts})
@@ -72,7 +83,7 @@ class Binder:
         for number, name in unused_names(outline.parts):
             self._unused.setdefault(number, []).append(name)
         self._items: dict[int, tuple[Line, Items]] = {}
-        self._variables: dict[tuple[Hashable, ...], tuple[tuple[str, ...], list[str]]] = {}
+        self._variables: dict[tuple[Hashable, ...], _Names] = {}
 
     def bind(self, draft: Draft) -> Problem:
         head = draft.lines[0][0].span()
@@ -85,7 +96,7 @@ class Binder:
         )
         knots = self._knots.for_problem(draft.name, point if calculated else fixed)
         body = self._body(draft, knots)
-        variables, column_notes = self._variables_of(body.sets, head)
+        variables, spelled, column_notes = self._variables_of(body.sets, head)
 
         notes = [*self._cycle_notes(draft), *(note for one in body.sets for note in one.notes)]
         notes += [*column_notes, *knots.notes]
@@ -107,15 +118,21 @@ class Binder:
             box,
             point,
             _settings(closing),
-            knots.with_saved_names(draft.text()) + self._label_lines(body.sets, draft),
+            self._text(knots.with_saved_names(draft.text()), body.sets, draft),
             draft.steps,
             tuple(dict.fromkeys(notes)),
             knots.finish(),
+            spelled,
         )
         if problem.matrices and (taken := body.constraints.get(_SMOOTHING)):
             raise InputError(f"the name '{_SMOOTHING}' is reserved for the spline", taken.span)
         if closing.selector:
             _check_selection(problem, closing.selector)
+        if not self._store.legacy:
+            refuse_problem_slips(problem)
+            problem = without_strangers(with_listing(problem, self._bench))
+            if constants := tuple(constant_column_notes(problem, self._bench)):
+                problem = replace(problem, notes=problem.notes + constants)
         self._files.claim(problem)
         self._points.variables[draft.name] = variables
         return problem
@@ -176,7 +193,7 @@ class Binder:
                 body.values += [term for one in bound(lines, False) for term in one.members]
         return body
 
-    def _variables_of(self, sets: list[TermSet], head: Span) -> tuple[tuple[str, ...], list[str]]:
+    def _variables_of(self, sets: list[TermSet], head: Span) -> _Names:
         """The variables and the notes on their names. All folds of a cycle share them."""
         key = tuple(dict.fromkeys([source for one in sets for source in one.sources]))
         if key not in self._variables:
@@ -185,11 +202,14 @@ class Binder:
             names: dict[str, None] = {}
             for term in (term for members in distinct for term in members):
                 names.update(dict.fromkeys(variables_of(term.call)))
-            try:
-                notes = compare_columns([source for source in key if isinstance(source, Matrix)])
-            except InputError as error:
-                raise InputError(error.message, error.span or head, error.hint) from None
-            self._variables[key] = tuple(names), notes
+            matrices = [source for source in key if isinstance(source, Matrix)]
+            with located(head):
+                notes = compare_columns(matrices)
+            spelled = tuple(names)
+            if any(matrix.spelling for matrix in matrices):
+                spelling = {n: m.spelled(n) for m in reversed(matrices) for n in m.columns}
+                spelled = tuple([spelling.get(name, name) for name in names])
+            self._variables[key] = _Names(tuple(names), spelled, notes)
         return self._variables[key]
 
     def _cycle_notes(self, draft: Draft) -> list[str]:
@@ -200,22 +220,23 @@ class Binder:
             for name in self._unused.pop(step.cycle, ())
         ]
 
-    def _label_lines(self, sets: list[TermSet], draft: Draft) -> str:
-        """What keeps a group column from becoming a variable when the problem runs alone."""
-        if not self._labels:
-            return ""
+    def _text(self, text: str, sets: list[TermSet], draft: Draft) -> str:
+        """The problem's lines, with the definitions and labels that it needs to run alone."""
+        if not (self._definitions or self._labels):
+            return text
+        used = "".join(term.call.label for one in sets for term in one.members)
+        needed = [self._definitions[name] for name in self._definitions.needed_by(used + text)]
+        used += "".join(f"{operand.label})" for _, operand in needed)
         declared = {group for one in sets for group in one.groups} | draft.labels()
-        return "".join(
+        declared.update(group for _, operand in needed for group in operand.groups())
+        declared = self._definitions.resolved(declared)
+        # These keep a group column from becoming a variable.
+        labels = [
             f"labels: {matrix}, {quoted(column)}\n"
             for matrix, column in self._labels
-            if (matrix, column) not in declared
-            and any(
-                f"{matrix}{end}" in term.call.label
-                for one in sets
-                for term in one.members
-                for end in ",)"
-            )
-        )
+            if (matrix, column) not in declared and any(matrix + end in used for end in ",)")
+        ]
+        return "".join([*(f"{line.text.strip()}\n" for line, _ in needed), text, *labels])
 
 
 def _check_model(body: _Body, sense: Sense) -> list[str]:

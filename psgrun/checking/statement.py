@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from psgrun.checking.definitions import Definitions
 from psgrun.checking.forms import form_of
 from psgrun.checking.headers import Headers
 from psgrun.checking.items import items_of
@@ -17,17 +18,20 @@ from psgrun.language.outline import Outline
 from psgrun.problem import Problem
 from psgrun.readers.store import Store
 
-_MAY_DECLARE_LABELS = re.compile(r"(?<!\w)(?:group|labels)\b")
+_MAY_DECLARE_LABELS = re.compile(r"(?<!\w)(?:groups?|labels|dummies)\b")
 
 
 def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
     """Every problem of a statement, bound to its data. `file` is for messages."""
     outline = Outline(text, file)
+    definitions = Definitions(outline.definitions)
     # A matrix is read once, so its group columns must be known before the first look at it.
     labels = _check_alone(outline)[1] if _MAY_DECLARE_LABELS.search(outline.text) else set()
+    labels.update(group for _, operand in definitions.values() for group in operand.groups())
+    labels = definitions.resolved(labels)
     for matrix, column in sorted(labels):
         store.declare_label(matrix, column)
-    matrices = Matrices(store)
+    matrices = Matrices(store, definitions)
     drafts = _drafts(outline, Headers(matrices), SetSizes(store))
     binder = Binder(outline, drafts, matrices, labels)
     problems = []
@@ -41,7 +45,9 @@ def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
 
 def check_syntax(text: str, file: str) -> int:
     """Check all that needs no data. Returns the number of problems; a WalkForward counts once."""
-    return len(_check_alone(Outline(text, file))[0])
+    outline = Outline(text, file)
+    Definitions(outline.definitions)
+    return len(_check_alone(outline)[0])
 
 
 def _drafts(outline: Outline, headers: Headers, sets: SetSizes) -> list[Draft]:

@@ -5,16 +5,20 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from psgrun.checking.alignment import aligned
 from psgrun.checking.forms import Usage, check_parameter, form_of
 from psgrun.checking.knots import ProblemKnots
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import Operand
+from psgrun.checking.slips import refuse_call_slips
+from psgrun.checking.suspicions import call_notes
 from psgrun.checking.written import Piece, Written
 from psgrun.data.fold import Fold
+from psgrun.data.missing import require_values
 from psgrun.data.spline import Spline
 from psgrun.functions import check_call
 from psgrun.functions.record import Call, Function, Slot, Term
-from psgrun.functions.scenarios import Pairs, Scenarios
+from psgrun.functions.scenarios import Pairs, Scenarios, folds_in
 from psgrun.language.substitution import Scope
 from psgrun.language.syntax import Line, Node, Tree, number_label
 from psgrun.language.text import quoted
@@ -82,10 +86,22 @@ class Terms:
                 groups += operand.groups()
                 notes += _single_folds(operand)
             call = Call(function, member.parameter, tuple(arguments), name, label, as_written, span)
-            notes += check_call(call)
+            call = self._checked(call, notes)
             terms.append(Term(member.coefficient, call))
         distinct = tuple(dict.fromkeys(sources))
         return TermSet(line, form.term, tuple(terms), is_set, tuple(notes), distinct, tuple(groups))
+
+    def _checked(self, call: Call, notes: list[str]) -> Call:
+        """The call with its rows in the order that their labels ask for. Adds to the notes."""
+        bench, by_labels = self._matrices.bench, not self._matrices.store.legacy
+        call = aligned(call, bench) if by_labels else call
+        for fold in (fold for argument in call.arguments for fold in folds_in(argument)):
+            require_values(fold)
+        notes += check_call(call)
+        if by_labels:
+            refuse_call_slips(call)
+            notes += call_notes(call, bench)
+        return call
 
     def _members(self, line: Line, form: Usage) -> tuple[list[_Member], bool]:
         """The calls that a term stands for, and whether it is a function set."""
@@ -167,7 +183,7 @@ def _sources(argument: Any) -> tuple[Hashable, ...]:
 
 
 def _single_folds(operand: Operand) -> Iterator[str]:
-    if operand.operation in ("cutout", "takein") and operand.numbers[1] == 1:
+    if operand.operation in ("cutout", "takein") and operand.arguments[1] == 1:
         yield f"{operand.label} is the whole matrix, since there is only one fold"
     for inner in operand.operands:
         yield from _single_folds(inner)

@@ -15,6 +15,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.argument("table", type=_PATH)
 @click.option("--target", metavar="COLUMN", default="scenario_benchmark", help="What to predict.")
 @click.option("--no-intercept", is_flag=True, help="Fit no constant term.")
+@click.option("--drop-missing", is_flag=True, help="Leave out the rows with a missing cell.")
 @click.option("--select", is_flag=True, help="Keep only the columns that help to predict.")
 @click.option("--numtrials", default=15, help="With --select: trials in each phase.")
 @click.option("--tolerance", default=1e-10, help="With --select: least relative coefficient.")
@@ -26,6 +27,7 @@ def regress(
     table: Path,
     target: str,
     no_intercept: bool,
+    drop_missing: bool,
     select: bool,
     save: Path | None,
     json_: bool,
@@ -41,7 +43,9 @@ def regress(
     for name in options:
         if not select and context.get_parameter_source(name) != ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name} needs --select")
-    model = files.fit_file(table, target, not no_intercept, options if select else None, save)
+    model = files.fit_file(
+        table, target, not no_intercept, options if select else None, save, drop_missing
+    )
     for note in model.notes:
         warn(f"Note: {note}")
     say((report.as_json if json_ else report.as_table)(model).removesuffix("\n"))

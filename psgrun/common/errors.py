@@ -1,6 +1,7 @@
 """The one error for bad input, and how it is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -37,6 +38,15 @@ class InputError(ValueError):
         elif self.hint:
             lines.append(f"    {self.hint}")
         return "\n".join(lines)
+
+
+@contextmanager
+def located(span: Span) -> Iterator[None]:
+    """Gives this place to an InputError that has none."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.message, error.span or span, error.hint) from None
 
 
 def _marked(span: Span, width: int = 160) -> list[str]:

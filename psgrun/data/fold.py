@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from psgrun.common.arrays import Floats, Indices, Runs
+from psgrun.data.dates import Dates
 from psgrun.data.objects import Matrix
 
 
@@ -21,6 +22,8 @@ class Fold:
     runs: Runs  # rising, disjoint, none empty
     label: str  # text that selects these rows: "cutout(2,5,matrix_r)"
     order: Indices | None = None  # a permutation of all rows, one object for all folds of a split
+    # The folds whose rows these are, where operations changed them: (label, its matrix's name)
+    made_from: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def whole(cls, matrix: Matrix) -> "Fold":
@@ -33,6 +36,15 @@ class Fold:
     @property
     def row_count(self) -> int:
         return sum(stop - start for start, stop in self.runs)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.row_count == self.matrix.row_count
+
+    @property
+    def lineage(self) -> tuple[tuple[str, str], ...]:
+        """`made_from` of a fold that is made from this one."""
+        return ((self.label, self.matrix.name), *self.made_from)
 
     def indices(self) -> Indices:
         """The matrix's rows that the fold holds, from 0."""
@@ -60,6 +72,24 @@ class Fold:
             return np.full(self.row_count, 1 / self.row_count)
         kept = self.pick(self.matrix.probability)
         return kept / kept.sum()
+
+    def column(self, name: str) -> Floats:
+        values, index = self.matrix.values, self.columns.index(name)
+        dense = isinstance(values, np.ndarray)
+        return self.pick(values[:, index] if dense else values[:, [index]].toarray().ravel())
+
+    def dates(self) -> Dates | None:
+        dates = self.matrix.dates
+        return dates if dates is None or self.is_whole else dates.take(self.indices())
+
+    def row_names(self) -> np.ndarray | None:
+        names = self.matrix.row_names
+        return None if names is None else self.pick(names)
+
+    def row_labels(self) -> np.ndarray | None:
+        """What results call the rows: their dates, or else their names."""
+        dates = self.matrix.dates
+        return self.row_names() if dates is None else self.pick(dates.labels)
 
     def dense(self) -> Floats:
         """The fold's values as a plain array. Meant for small matrices."""

@@ -8,7 +8,7 @@ from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError, Span, did_you_mean
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
-from psgrun.data.spline import Shape, column_of
+from psgrun.data.spline import Shape
 
 MAX_DEGREE = 20
 
@@ -44,7 +44,7 @@ def given_knots(table: Fold, pieces: Mapping[str, int], span: Span) -> dict[str,
     _require_columns(table, [name for name, count in pieces.items() if count > 1], span)
     knots = {}
     for name, count in pieces.items():
-        column = column_of(table, name) if count > 1 else np.zeros(0)
+        column = table.column(name) if count > 1 else np.zeros(0)
         knots[name] = column[: count - 1]
         if len(column) < count - 1 or column[count - 1 :].any():
             message = (
@@ -66,7 +66,7 @@ def even_knots(
         counted, what = (ones if 2 * ones.sum() < len(ones) else ~ones), "rows of its rarer class"
     knots = {}
     for name, count in pieces.items():
-        x = column_of(data, name)
+        x = data.column(name)
         order = np.argsort(x, kind="stable")
         places = np.flatnonzero(counted[order])
         if count > max(len(places), 1):

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from psgrun.common.wording import shown
 from psgrun.data.source import Source
@@ -12,10 +13,13 @@ from psgrun.data.source import Source
 BENCHMARK = "scenario_benchmark"
 PROBABILITY = "scenario_probability"
 COMPONENT = "component_name"
-LABEL_NAMES = frozenset({"id", "date"})
+ROW_NAMES = frozenset({"id", "rownames"})
+LABEL_NAMES = ROW_NAMES | {"date"}
 RESERVED = LABEL_NAMES | {BENCHMARK, PROBABILITY, COMPONENT}
 MAX_COLUMNS = 1_000_000
+MISSING_MARKS = ("", "NA", "N/A", "#N/A", "NaN", "?", ".", "n/a", "nan", "null", "<NA>")
 
+_MISSING = frozenset(mark.lower() for mark in MISSING_MARKS)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _WRITTEN_AS_WORDS = re.compile(r"(scenario|component)[ .-]?(benchmark|probability|name)")
 _UNNAMED = re.compile(r"unnamed: \d+")  # what pandas calls a column without a name
@@ -31,7 +35,12 @@ def clean_name(given: object) -> str:
 
 def column_name(given: object) -> str:
     """The name in a header's cell; empty for a column without one."""
-    name = clean_name(given)
+    return _column_name(str(given))
+
+
+@lru_cache(maxsize=4096)  # the matrices of a statement mostly share their names
+def _column_name(text: str) -> str:
+    name = clean_name(text)
     if words := _WRITTEN_AS_WORDS.fullmatch(name):
         joined = "_".join(words.groups())
         return joined if joined in RESERVED else name
@@ -39,7 +48,8 @@ def column_name(given: object) -> str:
 
 
 def column_names(header: Iterable[object], source: Source) -> list[str]:
-    names = [column_name(cell) for cell in header]
+    source.header = list(header)
+    names = [column_name(cell) for cell in source.header]
     if len(names) > MAX_COLUMNS:
         raise source.header_error(f"the table is past the limit of {MAX_COLUMNS:,} columns")
     if twice := repeated(names):
@@ -52,6 +62,16 @@ def column_names(header: Iterable[object], source: Source) -> list[str]:
         if name.startswith("s") and len(name) > 14 and name not in RESERVED:
             _refuse_misspelt(name, source)
     return names
+
+
+def spelling_of(names: Sequence[str], source: Source) -> dict[str, str]:
+    """How the source's header spells those of its `names` that it does not give in lower case."""
+    cells = () if source.legacy else map(str, source.header)
+    return {
+        name: cell if cell.isprintable() else " ".join(cell.split())
+        for name, cell in zip(names, cells, strict=False)
+        if name and name != cell
+    }
 
 
 def repeated(names: Sequence[str]) -> str:
@@ -84,6 +104,10 @@ _GAP = re.compile(
     r"|#?err(?:or)?(?::.*)?|#getting_data|-?1\.#\w+|[-+]?(?:inf|infinity|∞)",
     re.IGNORECASE,
 )
+
+
+def is_missing(cell: str) -> bool:
+    return tidy_cell(cell).lower() in _MISSING
 
 
 def is_gap(cell: str) -> bool:

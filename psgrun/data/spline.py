@@ -21,12 +21,6 @@ from psgrun.data.objects import Matrix
 _LARGEST_DENSE = 20_000_000  # entries of a design matrix
 
 
-def column_of(fold: Fold, name: str) -> Floats:
-    values, index = fold.matrix.values, fold.columns.index(name)
-    dense = isinstance(values, np.ndarray)
-    return fold.pick(values[:, index] if dense else values[:, [index]].toarray().ravel())
-
-
 @dataclass(frozen=True)
 class Shape:
     degree: int
@@ -117,7 +111,7 @@ class Spline:
             level = local[0][0]
             constant += level
             powers = np.array([[_float(p[0] - level), *map(_float, p[1:])] for p in local])
-            x = column_of(self.data, factor.name)
+            x = self.data.column(factor.name)
             piece = np.searchsorted(factor.knots, x, side="right")
             offset, values = x - factor.anchors[piece], np.zeros(len(x))
             for power in powers.T[::-1]:
@@ -165,7 +159,7 @@ class Spline:
         to_raw[:skip, :skip] = 1
         limits, row = [], skip
         for factor, b, (start, stop) in zip(self.factors, splines, pairwise(edges), strict=True):
-            x = np.ascontiguousarray(column_of(self.data, factor.name), float)
+            x = np.ascontiguousarray(self.data.column(factor.name), float)
             blocks.append(b.design_matrix(x, b.t, b.k, extrapolate=True)[:, skip:])
             local = _taylor(factor, b)[:, :, skip:]
             raw = _raw_powers(local, factor.anchors)

@@ -6,11 +6,11 @@ from functools import cached_property
 from math import isqrt
 
 import numpy as np
-import pandas as pd
 
 from psgrun.common.arrays import Indices, Runs
 from psgrun.common.errors import InputError, Span, did_you_mean
 from psgrun.data.fold import Fold
+from psgrun.data.levels import groups_of
 
 _SEARCH_BUDGET = 20_000_000  # pairs of neighbouring cuts that `even_cuts` may compare
 _WIDEST_SEARCH = 500
@@ -22,6 +22,10 @@ class Arrangement:
 
     shuffle: int | None = None
     group: str | None = None
+
+
+FILE_ORDER = Arrangement()
+SPLIT_OPTIONS = ("gap", "shuffle", "group")
 
 
 def permutation(count: int, seed: int) -> Indices:
@@ -186,7 +190,7 @@ def _group_numbers(source: Fold, column: str, span: Span) -> Indices:
     if column not in matrix.labels:
         hint = did_you_mean(column, [*matrix.labels, *matrix.columns])
         raise InputError(f"{matrix.name} has no column '{column}' to group by", span, hint)
-    return pd.factorize(source.pick(np.asarray(matrix.labels[column])), use_na_sentinel=False)[0]
+    return groups_of(matrix, column, source.indices())[0]
 
 
 def _within(runs: Runs, outer: Runs) -> Runs:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from psgrun.data.dates import label_texts
 from psgrun.data.names import BENCHMARK, COMPONENT, PROBABILITY, is_gap
 from psgrun.data.objects import Matrix
 
@@ -18,8 +19,10 @@ def point_text(components: Iterable[str], values: Any) -> str:
     return _lines([(COMPONENT, "value"), *rows])
 
 
-def vector_text(values: Any) -> str:
-    rows = ((str(index), value) for index, value in enumerate(_numbers(values), 1))
+def vector_text(values: Any, labels: np.ndarray | None = None) -> str:
+    """The ids are the labels, or else the rows' numbers."""
+    ids = map(str, range(1, len(values) + 1)) if labels is None else label_texts(labels)
+    rows = zip(ids if labels is None else map(_quoted, ids), _numbers(values), strict=True)
     return _lines([("id", "value"), *rows])
 
 

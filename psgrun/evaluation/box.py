@@ -25,6 +25,9 @@ def per_variable(
 
 def bounds_of(problem: Problem, points: Points) -> tuple[Floats, Floats]:
     box = problem.box
-    return per_variable(problem, box.lower, points, -np.inf), per_variable(
-        problem, box.upper, points, np.inf
-    )
+    lower = per_variable(problem, box.lower, points, -np.inf)
+    upper = per_variable(problem, box.upper, points, np.inf)
+    if problem.absent:
+        is_absent = np.isin(problem.variables, problem.absent)
+        lower[is_absent] = upper[is_absent] = 0
+    return lower, upper

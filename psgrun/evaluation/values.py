@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.common.arrays import Floats
-from psgrun.common.wording import joined
+from psgrun.common.arrays import Flags, Floats
+from psgrun.common.wording import joined, listed
 from psgrun.evaluation import recheck
 from psgrun.evaluation.box import Points, bounds_of
 from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices, splines_in
 from psgrun.functions.families.linear import LINEARMULTI
 from psgrun.functions.record import Call, UndefinedError
+from psgrun.functions.scenarios import folds_in
 from psgrun.language.syntax import Sense
-from psgrun.problem import Problem
+from psgrun.problem import Earlier, Problem
 from psgrun.result import ConstraintValue, Result, Status
 
 _SMOOTHING = "constraint_for_smoothing_spline"
@@ -82,14 +83,46 @@ def evaluate(
         problem.name,
         Status.INFEASIBLE if broken else Status.CALCULATED,
         objective=float(recheck.total(problem.objective, at)),
-        variables=problem.variables,
+        variables=problem.spelled,
         coordinates=at.x,
         lines=_lines(shown),
         constraints=constraints,
         vectors=vectors,
-        notes=problem.notes,
+        notes=(*problem.notes, *_point_notes(problem, points, at.x)),
         conflicts=broken,
+        row_labels=_row_labels(problem, names, vectors) if vectors else {},
     )
+
+
+def _point_notes(problem: Problem, points: Points, x: Floats) -> Iterator[str]:
+    if problem.unlisted:
+        is_held = np.isin(problem.variables, problem.unlisted) & _is_nonzero(x)
+        if names := joined([problem.spelled[place] for place in np.flatnonzero(is_held)]):
+            yield f"held while missing (not listed) in some rows, where they count as 0: {names}"
+    point = problem.point if problem.sense is Sense.CALCULATE else None
+    point = points.get(point.problem) if isinstance(point, Earlier) else point
+    if point and point.components != problem.variables:
+        known = set(problem.variables)
+        entries = zip(point.components, _is_nonzero(point.values), strict=True)
+        if others := [name for name, is_nonzero in entries if is_nonzero and name not in known]:
+            yield f"{point.name} is not 0 in {listed(others, 5)}, which no function here has"
+
+
+def _is_nonzero(x: Floats) -> Flags:
+    """But for what a solver leaves of 0."""
+    return np.abs(x) > 1e-9 * np.abs(x[np.isfinite(x)]).max(initial=0)
+
+
+def _row_labels(
+    problem: Problem, names: Mapping[str, str], vectors: Mapping[str, Floats]
+) -> dict[str, np.ndarray]:
+    calls = {names[call.label]: call for call in problem.values if call.label in names}
+    for constraint in problem.constraints:
+        for kind in ("vector", "vector_slack", "vector_dual"):
+            calls.setdefault(f"{kind}_{constraint.name}", constraint.terms[0].call)
+    folds = {name: folds_in(calls[name].arguments[0]) for name in vectors}
+    labels = {name: one[0].row_labels() for name, one in folds.items() if len(one) == 1}
+    return {name: found for name, found in labels.items() if found is not None}
 
 
 def _why_undefined(call: Call, at: Evaluator) -> str:
@@ -127,11 +160,17 @@ def _lines(sections: list[dict[str, Any]]) -> tuple[tuple[str, float | str], ...
 def _violations(problem: Problem, points: Points, at: Evaluator) -> Iterator[str]:
     for constraint in problem.constraints:
         if recheck.excess(constraint, at) > recheck.TOLERANCE:
-            over = np.max(recheck.slack(constraint, recheck.total(constraint.terms, at)))
-            yield f"the point breaks {constraint.name} by {over:.6g}"
+            over = recheck.slack(constraint, recheck.total(constraint.terms, at))
+            where = ""
+            if (
+                constraint.is_per_row
+                and constraint.terms[0].call.arguments[0].row_labels() is not None
+            ):
+                where = f", in row {constraint.row_name(int(np.argmax(over)))}"
+            yield f"the point breaks {constraint.name} by {np.max(over):.6g}{where}"
     lower, upper = bounds_of(problem, points)
     outside = np.flatnonzero(recheck.outside_box(at.x, lower, upper))
     if len(outside):
         over = np.maximum(lower - at.x, at.x - upper).max()
-        names = joined([problem.variables[variable] for variable in outside])
+        names = joined([problem.spelled[variable] for variable in outside])
         yield f"the point breaks the bounds of {names} by up to {over:.6g}"

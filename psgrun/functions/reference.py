@@ -3,6 +3,8 @@
 `python -m psgrun.functions.reference > docs/functions.md` renews the page.
 """
 
+from psgrun.data.operations import OPERATIONS, RECORDS
+from psgrun.data.operations.record import Operation
 from psgrun.functions.catalogue import FAMILIES, UNSUPPORTED, find
 from psgrun.functions.derive import MOST_LISTED_PAIRS
 from psgrun.functions.record import Function
@@ -88,13 +90,21 @@ def listing() -> str:
         "\n".join([title, *(f"  {_signature(f):<40} {f.formula}" for f in members)])
         for title, members in FAMILIES.items()
     ]
-    return "\n\n".join(sections)
+    operations = (f"  {record.usage:<40} {record.result}" for record in RECORDS)
+    return "\n\n".join([*sections, "\n".join(["Matrix operations", *operations])])
 
 
 def describe(name: str) -> str:
+    if records := OPERATIONS.get(name.lower()):
+        return "\n".join(map(_description, records))
     function = find(name.lower())
     lines = {"value": function.formula, "range": _range(function), "use": _use(function)}
     return "\n".join([_signature(function), *(f"  {k}: {v}" for k, v in lines.items() if v)])
+
+
+def _description(record: Operation) -> str:
+    options = [f"  options: {', '.join(record.options)}"] if record.options else []
+    return "\n".join([record.usage, f"  result: {record.result}", *options])
 
 
 def page() -> str:
@@ -104,6 +114,13 @@ def page() -> str:
         lines += [f"| `{_signature(f)}` | {f.formula} | {_range(f)} | {_use(f)} |" for f in members]
         lines.append("")
     lines += [
+        "## Matrix operations\n",
+        "Each stands wherever a matrix may. [Labelled data](labelled-data.md) and",
+        "[splits](splits.md) have the details.\n",
+        "| operation | result |",
+        "|---|---|",
+        *(f"| `{record.usage}` | {record.result} |" for record in RECORDS),
+        "",
         "## Not supported\n",
         "These PSG names, and their `_g` forms, are reserved and refused by name.\n",
         "| family | names |",

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from psgrun.common.errors import InputError, Span
 from psgrun.data.fold import Fold
 from psgrun.functions.derive import check_pairs
-from psgrun.functions.record import Call, Curvature, Slot, Term
+from psgrun.functions.families import drawdown, quadratic, several
+from psgrun.functions.record import Call, Curvature, Function, Slot, Term
 from psgrun.functions.scenarios import Scenarios, parts_of
 
 
@@ -19,6 +20,28 @@ def variables_of(call: Call) -> tuple[str, ...]:
             for part in parts_of(argument) if isinstance(argument, Scenarios) else (argument,):
                 names.update(dict.fromkeys(part.columns))
     return tuple(names)
+
+
+def follows_time(function: Function) -> bool:
+    """Whether the order of the rows matters to it."""
+    return function in drawdown.FUNCTIONS
+
+
+def pairs_rows(function: Function) -> bool:
+    """Whether it compares its matrices row by row."""
+    return function in several.ROW_BY_ROW
+
+
+def square_position(function: Function) -> int | None:
+    """Which argument has a row for each of its columns, if any has."""
+    if function in quadratic.FUNCTIONS:
+        return 0
+    return 1 if "_nd" in function.name else None
+
+
+def is_fit(function: Function) -> bool:
+    """Whether it measures how well the benchmark is predicted."""
+    return function.name.endswith("_err") or function.classifies
 
 
 def check_call(call: Call) -> tuple[str, ...]:

@@ -53,6 +53,7 @@ _LINE_ADVICE = (
     (r"[0-9] *, *", "[0-9]", "write numbers with a decimal point and no separators"),
     ("^[-+ ]*[0-9]+", ",[0-9]", "write numbers with a decimal point and no separators"),
     (r"\bvariable\w* *\([^()]*", r"[^)]", 'put such a name in double quotes: variable("s&p 500")'),
+    (r"\brows *\([^()]*[0-9]{4}", "-[0-9]", 'put a date in double quotes: "2021-01-31"'),
     (r"\) *", "[<>=]", "bounds go on the line above, as in: Constraint: <= 1"),
     (r"\) *", "[*/]", "a coefficient goes before its function, as in: 0.5*avg(matrix_a)"),
     (r"[0-9.] *", r"[/^]|[-+*] *[0-9.]", "there is no arithmetic: write the result as one number"),
@@ -65,6 +66,7 @@ _LINE_ADVICE = (
 )
 _ADVICE = {
     "parameters": _PARAMETER_ADVICE,
+    "definition": (*_LINE_ADVICE, ("", "", "write: matrix_r = returns(matrix_prices)")),
     "statement": _CYCLE_ADVICE,
     "passes": _PASSES_ADVICE,
     "line": _LINE_ADVICE,
@@ -124,7 +126,7 @@ def _unknown_start(line: Line, word: Node, after: str, advice: str) -> InputErro
     keywords = (*_LINE_STARTS, *HINTS) if after.startswith("=") else _LINE_STARTS
     hint = did_you_mean(line[word], keywords)
     if after.startswith("=") and not hint:
-        advice = "a parameter's name starts with 'parameter_'"
+        advice = "a parameter's name starts with 'parameter_', and a matrix's with 'matrix_'"
     message = f"'{line[word]}' is not a keyword, nor a function with its arguments"
     return line.error(message, word, hint or advice)
 

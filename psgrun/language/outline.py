@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -15,7 +16,8 @@ from psgrun.language.syntax import Line, Node
 from psgrun.language.text import plain
 
 HEAD = re.compile(r"^ *+(?:minimize|maximize|calculate|problem(?:_\w+)?)\b", re.MULTILINE)
-_DEFINITION = re.compile(r"^ *+(parameter_\w*+) *=.*", re.MULTILINE)
+_PARAMETERS = re.compile(r"^ *+(parameter_\w*+) *=.*", re.MULTILINE)
+_DEFINITION = re.compile(r"^ *+(p?matrix_[\w#]*+) *=.*", re.MULTILINE)
 _PARAMETER = re.compile(r"(?<![\w#])(parameter_\w+)")
 # What is left of a header without these decides how many passes it has.
 _FIXED_PASSES = re.compile(r"\{[^{}]*\}|crossvalidation *\( *[0-9]+ *,[^{]*")
@@ -52,7 +54,8 @@ class Outline:
     def __init__(self, text: str, file: str) -> None:
         self.file = file
         self._typed = plain(text, file)
-        self.text = self._without_parameters(self._typed.lower())
+        self.definitions: list[Line] = []
+        self.text = self._without_definitions(self._without_parameters(self._typed.lower()))
         # Known without parsing, which would take too long for so many.
         if extra := next(islice(HEAD.finditer(self.text), PROBLEMS.most, None), None):
             raise PROBLEMS.error(Span(file, self.text.count("\n", 0, extra.start()) + 1))
@@ -78,26 +81,33 @@ class Outline:
         """A line before the names of cycles are put in."""
         return self.line(number, self._lines[number - 1])
 
-    def _without_parameters(self, text: str) -> str:
-        values: dict[str, str] = {}
+    def _opening_lines(self, pattern: re.Pattern[str], text: str, what: str) -> Iterator[Line]:
+        """The lines that match, above which only definitions and others of their kind may stand."""
         number, start, end = 1, 0, 0
-        for found in _DEFINITION.finditer(text):
+        for found in pattern.finditer(text):
             number += text.count("\n", start, found.start())
             line = self.line(number, found[0])
-            if text[end : found.start()].strip():
+            if _DEFINITION.sub("", text[end : found.start()]).strip():
                 place = Node(found.start(1) - found.start(), found.end(1) - found.start())
-                raise line.error("parameters must come before the first problem or cycle", place)
+                raise line.error(f"{what} must come before the first problem or cycle", place)
+            yield line
+            start, end = found.span()
+
+    def _without_parameters(self, text: str) -> str:
+        values: dict[str, str] = {}
+        for line in self._opening_lines(_PARAMETERS, text, "parameters"):
             for item in parse_parameters(line):
                 name = line.name(item.key)
                 if name in values:
                     raise line.error(f"the parameter '{name}' is defined twice", item.key)
                 values[name] = line[item.value].strip()
-            start, end = found.span()
         if not values:
             return text
-        return "\n" * (number - 1) + replaced(
-            text[end:], _PARAMETER, values, lambda: Span(self.file)
-        )
+        return replaced(_PARAMETERS.sub("", text), _PARAMETER, values, lambda: Span(self.file))
+
+    def _without_definitions(self, text: str) -> str:
+        self.definitions += self._opening_lines(_DEFINITION, text, "definitions")
+        return _DEFINITION.sub("", text) if self.definitions else text
 
     def _parts(
         self, raw: tuple[RawBlock | RawCycle, ...], outer: tuple[str, ...]

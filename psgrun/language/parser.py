@@ -86,7 +86,7 @@ class _Builder(Transformer[Token, Any]):
     def passes(self, children: list[Any]) -> tuple[Any, ...]:
         return tuple(map(_node, children))
 
-    parameters = statement = passes
+    parameters = definition = statement = passes
 
     def head(self, children: list[Any]) -> Tree:
         name = next((_word(child) for child in children if isinstance(child, Token)), None)
@@ -142,7 +142,7 @@ def _lark() -> Lark:
     return Lark(
         (folder / "psg.lark").read_text(encoding="utf-8"),
         parser="lalr",
-        start=["parameters", "statement", "passes", "line", "problem"],
+        start=["parameters", "definition", "statement", "passes", "line", "problem"],
         transformer=_Builder(),
     )
 
@@ -176,6 +176,11 @@ def _explained(error: Any, line: Line, place: int, start: str) -> InputError:
 
 def parse_parameters(line: Line) -> tuple[Item, ...]:
     return _parse(line, line.text, "parameters")
+
+
+def parse_definition(line: Line) -> tuple[Word, Word | Apply]:
+    """The name, and the matrix that it stands for."""
+    return _parse(line, line.text, "definition")
 
 
 def parse_passes(line: Line, start: int) -> tuple[Word | Apply, ...]:

@@ -15,12 +15,6 @@ class Part(StrEnum):
     OTHER = "other"  # on neither part of the split, or on both
 
 
-def calls_of(problem: Problem) -> list[Call]:
-    """Those of the objective, then of the constraints, then of `Value:`."""
-    terms = [*problem.objective, *(t for c in problem.constraints for t in c.terms)]
-    return [*(term.call for term in terms), *problem.values]
-
-
 def folds_of(call: Call) -> list[Fold]:
     return [fold for argument in call.arguments for fold in folds_in(argument)]
 
@@ -31,8 +25,8 @@ def fold_step(problem: Problem) -> Step | None:
 
 
 def sample_of(call: Call, step: Step) -> tuple[Part, Fold | None]:
-    """Which part of the step's split the call is on, and that part."""
-    folds = {fold.label: fold for fold in folds_of(call)}
+    """Which part of the step's split the call is on, and its fold of that part's rows."""
+    folds = {label: fold for fold in folds_of(call) for label, _ in fold.lineage}
     fit, held_out = folds.get(step.fit), folds.get(step.held_out)
     if fit and not held_out:
         return Part.IN_SAMPLE, fit

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from psgrun.functions.record import Call
 from psgrun.language.syntax import Sense, Step
-from psgrun.output.calls import Part, calls_of, fold_step, sample_of
+from psgrun.output.calls import Part, fold_step, sample_of
 from psgrun.problem import Earlier, Problem
 from psgrun.result import Result, Status
 
@@ -70,7 +70,7 @@ def _setting(problem: Problem, split: Step | None) -> Setting:
 def _columns(problem: Problem) -> dict[str, Call]:
     """Calls that were written alike, as a function set's members may be, are numbered."""
     alike: dict[str, dict[str, Call]] = defaultdict(dict)
-    for call in calls_of(problem):
+    for call in problem.calls:
         if not call.function.vector:
             alike[call.written].setdefault(call.label, call)
     return {
@@ -83,11 +83,13 @@ def _columns(problem: Problem) -> dict[str, Call]:
 def _role(call: Call, column: str, step: Step) -> tuple[str, Part]:
     """The column without the function's suffix, and with the matrix in place of its part."""
     sample, fold = sample_of(call, step)
+    part = step.fit if sample is Part.IN_SAMPLE else step.held_out
+    matrix = dict(fold.lineage)[part] if fold else ""
     if "(" not in column:  # a cycle name stood for the whole call
-        column = call.label.replace(fold.label, fold.matrix.name) if fold else call.label
+        column = call.label.replace(part, matrix) if fold else call.label
     if column.startswith(call.function.name):
         column = call.function.name + column[column.index("(") :]
-    return _without_parts(column, step.names[:2], fold.matrix.name) if fold else column, sample
+    return _without_parts(column, step.names[:2], matrix) if fold else column, sample
 
 
 @lru_cache(maxsize=4096)

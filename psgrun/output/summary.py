@@ -26,14 +26,26 @@ def summary_table(rows: Sequence[Row]) -> Sheet:
 def points_table(results: Sequence[Result]) -> Sheet:
     """A row per point and a column per variable; a row per entry if that would be mostly blank."""
     points = {
-        result.name: dict(zip(result.variables, result.coordinates.tolist(), strict=True))
+        result.name: dict(zip(result.components, result.coordinates.tolist(), strict=True))
         for result in results
         if result.coordinates is not None
     }
     variables = list(dict.fromkeys(name for point in points.values() for name in point))
+    spelling = first_spellings(results)
     rows: list[list[Cell]]
     if len(points) * len(variables) - sum(map(len, points.values())) > _MOST_EMPTY_CELLS:
-        rows = [[problem, *entry] for problem, point in points.items() for entry in point.items()]
+        rows = [
+            [problem, spelling[name], value]
+            for problem, point in points.items()
+            for name, value in point.items()
+        ]
         return Sheet(["problem", "variable", "value"], rows)
     rows = [[problem, *map(point.get, variables)] for problem, point in points.items()]
-    return Sheet(["problem", *apart(variables, ["problem"])], rows)
+    return Sheet(["problem", *apart(map(spelling.__getitem__, variables), ["problem"])], rows)
+
+
+def first_spellings(results: Sequence[Result]) -> dict[str, str]:
+    """By its name in lower case, each variable as the first result that has it spells it."""
+    distinct = {result.variables: result for result in results}.values()
+    pairs = [pair for r in distinct for pair in zip(r.components, r.variables, strict=True)]
+    return dict(reversed(pairs))

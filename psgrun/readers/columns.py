@@ -7,16 +7,22 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from psgrun.common.arrays import Flags, Floats
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.common.errors import InputError
 from psgrun.common.wording import shown
-from psgrun.data.names import LABEL_NAMES, is_gap
+from psgrun.data.names import LABEL_NAMES, MISSING_MARKS, is_gap, is_missing
 from psgrun.data.source import Source
 from psgrun.readers.numbers import Spelling, is_amount, is_doubtful, is_mistyped, is_number
 
 SAMPLE_ROWS = 200
+TRUTHS = {"true": 1.0, "false": 0.0}
 LABEL_HINT = "A column of labels is named 'id' or 'date', or holds nothing like a number."
+
+
+def is_label_name(name: str, source: Source) -> bool:
+    return name in LABEL_NAMES and not (source.legacy and name == "rownames")
 
 
 class Column:
@@ -25,9 +31,12 @@ class Column:
     def __init__(self, source: Source, name: str, position: int, label: bool = False) -> None:
         self.source, self.name, self.position = source, name, position
         self.verbatim = label  # never turned into numbers, so that "007" is not "7"
-        self.is_label = label or name in LABEL_NAMES or not name  # whatever it holds
+        self.is_key = not name or is_label_name(name, source)
+        self.is_label = label or self.is_key  # whatever it holds
         self.has_numbers = False
         self.first_unread: tuple[int, str] | None = None  # row and cell
+        self.first_missing: tuple[int, str] | None = None
+        self.percent_rows: list[Indices] = []  # those with a % sign
         self._first_infinite: tuple[int, str] | None = None
         self._pieces: list[np.ndarray] = []
 
@@ -41,20 +50,50 @@ class Column:
                 self.first_unread = self.first_unread or (start, cell_text(piece[0]))
             self._pieces.append(piece if piece.dtype != object else _texts(piece))
             return None
-        numbers = piece if piece.dtype.kind in "fiub" else _read(piece, spelling)
+        numbers = piece if piece.dtype.kind in "fiub" else self._read(piece, start, spelling)
         finite = np.isfinite(numbers)
         self.has_numbers |= piece.dtype != object or bool(finite.any())
         if not finite.all():
-            self.first_unread = self.first_unread or _first(np.isnan(numbers), piece, start)
             self._first_infinite = self._first_infinite or _first(np.isinf(numbers), piece, start)
+            if piece.dtype.kind == "f":
+                self.first_missing = self.first_missing or _first(np.isnan(numbers), piece, start)
         if not self.has_numbers:
             self._pieces.append(_texts(piece))
-        return numbers if self.has_numbers or self._first_infinite else None
+        return None if self.first_unread else numbers
 
-    def fault(self, infinite: bool = False) -> tuple[int, str] | None:
-        """The row and text of the first cell that is no (finite) number."""
+    def _read(self, piece: np.ndarray, start: int, spelling: Spelling) -> Floats:
+        """The numbers of cells that may be text, with NaN for all others."""
+        if self.first_unread:
+            return _read(piece, spelling)
+        filled = ~pd.Series(piece, dtype=object, copy=False).isin(MISSING_MARKS).to_numpy()
+        numbers = np.full(len(piece), np.nan)
+        numbers[filled] = _read(piece[filled], spelling)
+        truths = {} if self.source.legacy else TRUTHS
+        rows = np.flatnonzero(np.isnan(numbers) & filled)
+        found = []
+        for row in rows.tolist():
+            text = cell_text(piece[row])
+            found.append(truths.get(text.lower(), np.nan))
+            if text.lower() not in truths and not is_missing(text):
+                self.first_unread = start + row, text
+                break
+        else:
+            numbers[rows] = found
+        if not self.first_unread:
+            percent = [isinstance(cell, str) and "%" in cell for cell in piece.tolist()]
+            self.percent_rows += [start + np.flatnonzero(percent)] if any(percent) else []
+        before = np.isnan(numbers[: self.first_unread[0] - start if self.first_unread else None])
+        self.first_missing = self.first_missing or _first(before, piece, start)
+        return numbers
+
+    def unreadable(self, infinite: bool = False) -> tuple[int, str] | None:
+        """The row and text of the first cell that is neither a (finite) number nor missing."""
         faults = (self.first_unread, None if infinite else self._first_infinite)
         return min(filter(None, faults), default=None)
+
+    def fault(self, infinite: bool = False) -> tuple[int, str] | None:
+        """The same, with missing cells."""
+        return min(filter(None, (self.unreadable(infinite), self.first_missing)), default=None)
 
     def cells(self) -> np.ndarray:
         """A label column's cells: numbers or dates if all are, else text without padding."""
@@ -105,14 +144,15 @@ def cell_error(source: Source, column: str, row: int, cell: str) -> InputError:
         elif row == 0 and source.header_line and not is_amount(cell):
             hint = (
                 f"The header is line {source.header_line}, and only data may follow it: "
-                f"delete a row of units, and put a blank line below a title. {LABEL_HINT}"
+                "delete a row of units, or one of two lines that could be the header, "
+                f"and put a blank line below a title. {LABEL_HINT}"
             )
     return source.row_error(row, f"{column} {fault}", hint)
 
 
 def _first(flags: Flags, cells: np.ndarray, start: int) -> tuple[int, str] | None:
-    row = int(flags.argmax())
-    return (start + row, cell_text(cells[row])) if flags[row] else None
+    rows = np.flatnonzero(flags)[:1].tolist()
+    return next(((start + row, cell_text(cells[row])) for row in rows), None)
 
 
 def _read(cells: np.ndarray, spelling: Spelling) -> Floats:
@@ -122,7 +162,7 @@ def _read(cells: np.ndarray, spelling: Spelling) -> Floats:
         return spelling.numbers(items)
     if kinds == {float}:
         return np.array(items)
-    return np.array([_number(cell, spelling) for cell in items])
+    return np.array([_number(cell, spelling) for cell in items], float)
 
 
 def _number(cell: object, spelling: Spelling) -> float:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,21 +15,30 @@ import numpy as np
 import pandas as pd
 
 from psgrun.common.arrays import Floats
-from psgrun.data.names import column_names
+from psgrun.data.names import MISSING_MARKS, column_names
 from psgrun.data.source import Source
 from psgrun.readers.columns import Column
 from psgrun.readers.dialect import BLANKS, Dialect, find_dialect, split
-from psgrun.readers.header import HEAD_ROWS, accept, trimmed, width_error
+from psgrun.readers.header import HEAD_ROWS, trimmed, width_error
+from psgrun.readers.layouts import accept, note_footer
 from psgrun.readers.numbers import Spelling, is_doubtful, is_number
 from psgrun.readers.table import Expected, Table
 
 MAX_LINE = 50_000_000  # characters
 BLOCK_SIZE = 1 << 20  # characters
 _IN_FLIGHT = 1 << 23  # characters being parsed at once; pandas needs ten times as many bytes
+_BLANK = " \t\n,;|"
+_IS_BLANK = np.isin(np.arange(256), list(_BLANK.encode()))
+_BELOW_BLANK_LINE = re.compile(rb"\n[ \t,;|]*+\n(?=[ \t,;|]*+[^\n])")
 _NOT_UTF8 = "the file's encoding is not UTF-8"
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in Excel: 'CSV UTF-8')."
 
-Block = tuple[int, int, bytes]  # first line, number of lines, UTF-8 text
+
+class Block(NamedTuple):
+    first_line: int
+    line_count: int
+    text: bytes  # UTF-8
+    may_have_blank_line: bool
 
 
 class Chunk(NamedTuple):
@@ -50,17 +60,20 @@ def read_delimited(path: Path, form: Expected) -> Table:
 
 
 def _read(path: Path, form: Expected, evidence: list[str]) -> tuple[Table, Spelling]:
-    source = Source(str(path))
+    source = form.source(path)
     with path.open(encoding="utf-8-sig") as file:
         head = _head(file, source)
-        dialect = find_dialect(head, source, form.triplets)
-        accept(dialect.header, dialect.rows, source)
+        dialect = find_dialect(head, source, form)
+        accept(dialect, source)
         table = form.table(column_names(dialect.header.cells, source), source)
         spelling = _spelling(dialect, table, evidence)
-        start = dialect.rows[dialect.header.index].last_line
+        above = dialect.rows[: dialect.header.index + dialect.header.depth]
+        start = above[-1].last_line if above else 0
         # pandas pays for each column of each block, so a wide table gets larger ones.
         size = BLOCK_SIZE * min(1 + len(table.columns) // 32, 4)
         blocks = _blocks(file, "".join(head[start:]), start + 1, size, source)
+        if not (form.legacy or form.triplets):
+            blocks = _above_footer(blocks, dialect, source)
         parser = _Parser(source, table.columns, dialect.separator, spelling.mark)
         block_count = path.stat().st_size / size
         threads = min(os.cpu_count() or 1, 4, _IN_FLIGHT // size)
@@ -94,7 +107,7 @@ def _head(file: TextIO, source: Source) -> list[str]:
 
 
 def _spelling(dialect: Dialect, table: Table, evidence: list[str]) -> Spelling:
-    rows = [row.cells for row in dialect.rows[dialect.header.index + 1 :]]
+    rows = [row.cells for row in dialect.data]
     text = "".join(chain(*rows, evidence))
     if "," not in text and dialect.separator != ";":
         return Spelling()
@@ -117,10 +130,43 @@ def _blocks(file: TextIO, text: str, line: int, size: int, source: Source) -> It
                 text += (more := _line(file, source))
                 if more.count('"') % 2:
                     break
-        block = text.encode() if text.endswith("\n") else f"{text}\n".encode()
-        count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-        yield line, count, block
-        text, line = "", line + count
+        while not text[text.rfind("\n", 0, -1) + 1 :].strip(_BLANK) and (
+            more := _line(file, source)
+        ):
+            text += more  # a blank line stays with the line below it
+        block = _block(line, text.encode() if text.endswith("\n") else f"{text}\n".encode())
+        yield block
+        text, line = "", line + block.line_count
+
+
+def _block(first_line: int, text: bytes) -> Block:
+    codes = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    # A blank line starts and ends with a blank character, which is quick to tell.
+    blank_ends = _IS_BLANK[codes[ends - 1]]
+    blank = blank_ends.any() and (blank_ends & _IS_BLANK[codes[np.r_[0, ends[:-1] + 1]]]).any()
+    return Block(first_line, len(ends), text, bool(blank))
+
+
+def _above_footer(blocks: Iterator[Block], dialect: Dialect, source: Source) -> Iterator[Block]:
+    """The blocks up to the first blank line that text, or another table, follows."""
+    for number, block in enumerate(blocks):
+        if not block.may_have_blank_line:
+            yield block
+            continue
+        text, line, done, quotes = b"\n" + block.text, block.first_line - 1, 0, 0
+        top = 0 if number else len(text) - len(text.lstrip(_BLANK.encode()))
+        for found in _BELOW_BLANK_LINE.finditer(text, top):
+            line += text.count(b"\n", done, found.end())
+            quotes += text.count(b'"', done, found.end())
+            done = found.end()
+            row = text[done : text.index(b"\n", done) + 1].decode()
+            cells = next(split([row], dialect.separator, line, source))[2]
+            if quotes % 2 == 0 and dialect.is_footer(cells):
+                note_footer(source, line, cells)
+                yield _block(block.first_line, text[1:done])
+                return
+        yield block
 
 
 def _in_order(
@@ -132,7 +178,7 @@ def _in_order(
         yield from map(parse, first)
         return
     # Once it has freed this much at a time, glibc keeps the parser's buffers from block to block.
-    # Otherwise it returns them to the system each time, and page faults take a third of the time.
+    # Otherwise it returns them to the system each time, and page faults make reading 40% slower.
     np.empty(30 << 20, np.uint8)
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[Chunk]] = deque()
@@ -152,16 +198,21 @@ class _Parser:
     mark: str
 
     def parse(self, block: Block) -> Chunk:
-        return self._regular(*block) or self._row_by_row(block[0], block[2].decode())
+        return self._regular(block) or self._row_by_row(block.first_line, block.text.decode())
 
-    def _regular(self, first_line: int, line_count: int, text: bytes) -> Chunk | None:
+    def _regular(self, block: Block) -> Chunk | None:
         """The block's cells, if each row is one line and has a cell for every column."""
+        first_line, line_count, text, may_have_blank_line = block
         # pandas pads short rows to the first one's width, which could take any amount of memory.
         first = text[: text.find(b"\n", len(text) - len(text.lstrip()))]
         fields = first.split(None if self.separator == BLANKS else self.separator.encode())
         if b"\0" in text or len(fields) * line_count > 4 * len(text):
             return None
         as_written = {column.position: object for column in self.columns if column.verbatim}
+        # Once a column of numbers has shown a missing cell, pandas can be left to find the others.
+        gappy = {
+            c.position: MISSING_MARKS for c in self.columns if c.has_numbers and c.first_missing
+        }
         try:
             frame = pd.read_csv(
                 io.BytesIO(text),
@@ -169,7 +220,9 @@ class _Parser:
                 decimal="." if self.separator == self.mark else self.mark,
                 dtype=object if self.separator == self.mark else as_written or None,
                 header=None,
-                na_filter=False,
+                na_filter=bool(gappy),
+                na_values=gappy or None,
+                keep_default_na=False,
                 skipinitialspace=self.separator != BLANKS and b'"' in text,
                 low_memory=False,
                 engine="c",
@@ -179,20 +232,25 @@ class _Parser:
         lines: Sequence[int] = range(first_line, first_line + line_count)
         if len(frame) != line_count:
             lines = [n for n, line in enumerate(text.split(b"\n"), first_line) if line.strip()]
-        width = len(self.columns)
-        if len(frame) != len(lines) or frame.shape[1] < width:
+        width, frame_width = len(self.columns), frame.shape[1]
+        if len(frame) != len(lines) or frame_width < width:
             return None
         # pandas fills a short row with blanks, and a trailing separator adds a blank column.
         odd = [
             position
             for position, dtype in enumerate(frame.dtypes.tolist())
-            if dtype.kind not in "fiu" or position >= width or self.columns[position].is_label
+            if dtype.kind not in "fiu"
+            or position >= width
+            or position in gappy
+            or self.columns[position].is_label
         ]
         pieces = {position: _piece(frame.pop(position)) for position in odd}
         if any(any(map(_filled, set(pieces.pop(extra)))) for extra in odd if extra >= width):
             return None
         if width - 1 in pieces and not all(map(_filled, set(pieces[width - 1].tolist()))):
-            return None
+            is_full = b'"' not in text and not may_have_blank_line and self.separator != BLANKS
+            if not is_full or text.count(self.separator.encode()) != (frame_width - 1) * len(lines):
+                return None
         rest = frame.to_numpy(float).T
         return Chunk(lines, pieces, rest) if np.isfinite(rest).all() else None
 
@@ -236,7 +294,7 @@ def _filled(cell: object) -> bool:
 
 def _piece(series: pd.Series) -> np.ndarray:
     cells = series.to_numpy()
-    # pandas takes 'True' and 'False' for booleans; here they are words.
+    # pandas takes 'True' and 'False' for booleans, but a column of labels keeps them as words.
     return cells.astype(str).astype(object) if cells.dtype == bool else cells
 
 

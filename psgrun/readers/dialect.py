@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from psgrun.data.source import Source
-from psgrun.readers.header import Header, Line, find_header, trimmed
+from psgrun.readers.header import Line, trimmed
+from psgrun.readers.layouts import Head, find_head
 from psgrun.readers.numbers import is_number
+from psgrun.readers.table import Expected
 
 BLANKS = " "  # as a separator: any run of spaces and tabs, as in PSG
 _SEPARATORS = ("\t", ";", ",", "|")
 _PLAIN_WORDS = re.compile(r"[\w()\s]+", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
+@dataclass(frozen=True)
+class Dialect(Head):
     separator: str
-    rows: list[Line]  # the first rows that are not blank
-    header: Header
 
 
 def split(
@@ -42,21 +42,22 @@ def split(
         ) from None
 
 
-def find_dialect(lines: Sequence[str], source: Source, triplets: bool) -> Dialect:
+def find_dialect(lines: Sequence[str], source: Source, form: Expected) -> Dialect:
     """The first separator under which a header fits the numbers below it."""
-    text = "".join(lines)
+    text, triplets = "".join(lines), form.triplets
     tried: dict[str, Dialect] = {}
 
     def under(separator: str) -> Dialect:
         if separator not in tried:
             rows = [
-                Line(first, kept, lines[first - 1].strip(), last)
+                Line(first, kept, lines[first - 1].strip(), last, len(cells))
                 for first, last, cells in split(lines, separator, 1, source)
                 if (kept := trimmed(cells))
             ]
             if not rows:
                 raise source.error("the file is empty")
-            tried[separator] = Dialect(separator, rows, find_header(rows, separator, triplets))
+            head = find_head(rows, separator, form)
+            tried[separator] = Dialect(head.rows, head.header, separator)
         return tried[separator]
 
     def fits(separator: str) -> bool:
@@ -90,7 +91,7 @@ def _splits_header(dialect: Dialect) -> bool:
     """Whether the separator is in the header, and not just within a name above numbers."""
     if len(dialect.header.cells) < 2:
         return False
-    below = dialect.rows[dialect.header.index + 1 :]
+    below = dialect.data
     return not below or any(len(row.cells) > 1 or " " not in _spaced(row) for row in below)
 
 
@@ -105,6 +106,6 @@ def _is_aligned(dialect: Dialect, triplets: bool) -> bool:
         return True
     return any(
         " " in cell and not is_number(cell) and all(map(is_number, cell.split()))
-        for row in dialect.rows[dialect.header.index + 1 :][:3]
+        for row in dialect.data[:3]
         for cell in row.cells
     )

@@ -1,7 +1,7 @@
 """DataFrames and arrays as columns, with no copy where a view will do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from scipy import sparse
 from psgrun.common.wording import counted
 from psgrun.data.names import column_names
 from psgrun.data.source import Source
+from psgrun.readers.dates import local_times
+from psgrun.readers.rows import Label, index_labels
 from psgrun.readers.table import Expected, Table
 
 
@@ -22,11 +24,15 @@ class Grid:
     names: list[str]
     cells: Any
     numeric: list[bool]  # whether each column's type is one of real numbers
+    index: Sequence[Label] = ()
 
     def piece(self, position: int) -> np.ndarray:
         cells = self.cells
         if isinstance(cells, pd.DataFrame):
-            return series_cells(cells.iloc[:, position])
+            series = cells.iloc[:, position]
+            if isinstance(series.dtype, pd.DatetimeTZDtype) and not self.source.legacy:
+                return local_times(pd.DatetimeIndex(series))
+            return series_cells(series)
         if isinstance(cells, np.ndarray):
             return array_cells(cells[:, position])
         return cells[:, [position]].toarray().ravel()
@@ -52,16 +58,40 @@ class Grid:
         return form.table(self.names, self.source).fill([*map(self.piece, range(len(self.names)))])
 
 
+def as_pandas(given: Any, name: str) -> Any:
+    """A table or column of polars or Arrow, by its own conversion. Other objects stay."""
+    try:
+        return given.to_pandas() if callable(getattr(type(given), "to_pandas", None)) else given
+    except ImportError as error:
+        raise Source(name).error(f"cannot be converted to pandas: {error}") from None
+
+
+def headers_of(frame: pd.DataFrame, source: Source) -> list[Any]:
+    """The columns' names. Of several levels, all but one must be the same for every column."""
+    if not isinstance(frame.columns, pd.MultiIndex):
+        return frame.columns.tolist()
+    levels = [frame.columns.get_level_values(level) for level in range(frame.columns.nlevels)]
+    varying = [level for level in levels if level.nunique() > 1]
+    if len(varying) > 1:
+        hint = 'Keep one level, as with frame["Close"].'
+        raise source.error("the columns have several levels of names", hint=hint)
+    return (varying or levels)[-1].tolist()
+
+
 def frame_grid(frame: pd.DataFrame, source: Source) -> Grid:
-    if frame.columns.nlevels > 1:
-        raise source.error("the columns have several levels of names", hint="Keep one level.")
-    names = column_names(frame.columns.tolist(), source)
+    grid = _columns_grid(frame, column_names(headers_of(frame, source), source), source)
+    source.has_index = not source.legacy
+    index = [] if source.legacy else index_labels(frame.index)
+    return replace(grid, index=index) if index else grid
+
+
+def _columns_grid(frame: pd.DataFrame, names: list[str], source: Source) -> Grid:
     dtypes = frame.dtypes.tolist()
     kinds = set(dtypes)
     if kinds == {np.dtype(float)} and (frame.size < 100_000):
         return Grid(source, names, frame.to_numpy(), [True] * len(names))  # spares slow indexing
     if kinds and all(isinstance(k, pd.SparseDtype) and k.fill_value == 0 for k in kinds):
-        return array_grid(names, frame.sparse.to_coo(), source)
+        return array_grid(source.header, frame.sparse.to_coo(), source)
     return Grid(source, names, frame, [dtype.kind in "fiub" for dtype in dtypes])
 
 

@@ -27,6 +27,7 @@ class Line:
     cells: list[str]  # without padding or trailing blanks; never empty
     text: str = ""  # as written, in a text file
     last_line: int = 0  # a quoted cell may span lines
+    fields: int = 0  # how many cells it has, with the trailing blanks
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,8 @@ class Header:
     index: int  # among the rows given; -1 if the data start with no header above them
     cells: list[str]
     width: int  # of most data rows; 0 if no row holds a number
+    depth: int = 1  # how many rows it takes
+    fields: Sequence[str] = ()  # what tells equal names apart, in a header of several rows
 
     @property
     def fits(self) -> bool:
@@ -66,22 +69,8 @@ def find_header(rows: Sequence[Line], separator: str = "", triplets: bool = Fals
     if chosen and not _names_below(rows, chosen.index, start):
         return chosen
     # No row has the data's width. The rows will be refused, against the likeliest header.
-    above = [i for i in range(start) if not all(map(_is_value, rows[i].cells))]
+    above = [i for i in range(start) if not all(map(is_value, rows[i].cells))]
     return Header(above[-1], rows[above[-1]].cells, width) if above else Header(-1, [], width)
-
-
-def accept(header: Header, rows: Sequence[Line], source: Source) -> None:
-    """Record the header's place in `source`, with a note on what stood above it."""
-    if header.index < 0:
-        raise source.error(
-            "the table has no header: it starts with numbers",
-            rows[0].line,
-            "Add a line of column names. If these numbers are the names, add an 'id' column.",
-        )
-    source.header_line = rows[header.index].line
-    if titles := rows[: header.index]:
-        texts = (" ".join(filter(None, row.cells)) for row in titles)
-        source.note(f"the header is line {source.header_line}; skipped above it: {listed(texts)}")
 
 
 def width_error(source: Source, line: int, cells: Sequence[str], names: list[str]) -> InputError:
@@ -107,7 +96,7 @@ def _plainly_starts(first: list[str], second: list[str]) -> bool:
     )
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_gap(cell) or is_amount(cell)
 
 
@@ -137,7 +126,7 @@ def _is_data(rows: Sequence[Line], index: int, width: int, numeric: set[int]) ->
     if index and 1 < len(cells) != width and all(map(is_number, cells)):
         return True
     values = [cell for i, cell in enumerate(cells) if i in numeric and cell]
-    if len(cells) < width or not values or not all(map(_is_value, values)):
+    if len(cells) < width or not values or not all(map(is_value, values)):
         return False
     if index + 1 == len(rows):
         return True
@@ -159,12 +148,12 @@ def _as_names(row: Line, data: Line, width: int, separator: str) -> list[str]:
         cells = aligned if len(aligned) > 1 else cells
     # R quotes its names, and gives none to the column of row names.
     is_from_r = row.text.startswith('"') and data.text.startswith('"') and data.text[-1] != '"'
-    if is_from_r and len(cells) == width - 1 and not _has_id(cells):
+    if is_from_r and len(cells) == width - 1 and not has_id(cells):
         cells = ["", *cells]
     return cells if len(cells) == width else []
 
 
-def _has_id(cells: Sequence[str]) -> bool:
+def has_id(cells: Sequence[str]) -> bool:
     return column_name(cells[0]) in (*LABEL_NAMES, COMPONENT)
 
 
@@ -182,7 +171,7 @@ def _is_title(upper: Line, lower: Line, separator: str) -> bool:
     if _has_reserved(upper.cells) or _has_reserved(lower.cells):
         return not _has_reserved(upper.cells)
     names = lower.cells[not lower.cells[0] :]
-    if repeated(names) or any(_is_value(name) or _UNIT.fullmatch(name) for name in names):
+    if repeated(names) or any(is_value(name) or _UNIT.fullmatch(name) for name in names):
         return False
     is_apart = lower.line > max(upper.line, upper.last_line) + 1
     is_groups = bool(repeated(upper.cells)) or "" in upper.cells[1:]
@@ -203,7 +192,7 @@ def _above_triplets(rows: Sequence[Line]) -> Header:
         numbers = sum(map(is_number, cells))
         if index and rows[index].line == rows[index - 1].line + 1 and len(cells) <= 3:
             return bool(numbers)
-        return 2 * sum(map(_is_value, cells)) > len(cells) > 1 and not _has_reserved(cells)
+        return 2 * sum(map(is_value, cells)) > len(cells) > 1 and not _has_reserved(cells)
 
     start = next((i for i, row in enumerate(rows) if is_entry(i, row.cells)), len(rows))
     width = len(rows[start].cells) if start < len(rows) else 0

@@ -19,7 +19,7 @@ from psgrun.data.objects import Matrix
 from psgrun.data.source import Source
 from psgrun.readers.assembly import grid_matrix, matrix_form, table_matrix
 from psgrun.readers.formats import is_parquet, read_parquet, read_table
-from psgrun.readers.frames import array_grid, frame_grid
+from psgrun.readers.frames import array_grid, as_pandas, frame_grid
 from psgrun.readers.pmatrix import entries_grid
 from psgrun.readers.table import Expected
 
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"\d+")
 
 
 def read_matrix(
-    path: str | Path, name: str | None = None, labels: Collection[str] = ()
+    path: str | Path, name: str | None = None, labels: Collection[str] = (), legacy: bool = False
 ) -> tuple[Matrix, list[str]]:
     """The matrix in a file, and notes on it. The columns `labels` are labels whatever they hold.
 
@@ -37,19 +37,22 @@ def read_matrix(
     name = clean_name(name or path.stem)
     declared = set(map(column_name, labels))
     if is_parquet(path):
-        return given_matrix(read_parquet(path), name, declared, str(path))
+        return given_matrix(read_parquet(path), name, declared, str(path), legacy)
     if name.startswith("pmatrix_"):
-        table = read_table(path, Expected(triplets=True))
+        table = read_table(path, Expected(triplets=True, legacy=legacy))
         return grid_matrix(name, entries_grid(table), declared), table.source.notes
-    table = read_table(path, matrix_form(declared))
+    table = read_table(path, matrix_form(declared, legacy))
     return table_matrix(name, table), table.source.notes
 
 
 def given_matrix(
-    given: Any, name: str, labels: Collection[str] = (), origin: str = ""
+    given: Any, name: str, labels: Collection[str] = (), origin: str = "", legacy: bool = False
 ) -> tuple[Matrix, list[str]]:
     """A DataFrame or a `(column names, array)` pair as a matrix, and notes on it."""
-    source = Source(origin or name)
+    source = Source(origin or name, legacy)
+    given = as_pandas(given, name)
+    if isinstance(given, pd.Series):
+        given = given.to_frame("value" if given.name is None else given.name)
     declared = set(map(column_name, labels))
     if isinstance(given, pd.DataFrame):
         grid = frame_grid(_with_index_labels(given, declared) if declared else given, source)

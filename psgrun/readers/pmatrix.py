@@ -28,7 +28,7 @@ def entries_grid(table: Table) -> Grid:
         place = f"row {rows[again] + 1}, column {columns[again] + 1} ('{names[columns[again]]}')"
         raise source.row_error(again, f"{place} is given twice")
     cells.eliminate_zeros()
-    source.header_line = 0  # from here on a row is one of the matrix, and has no one line
+    source.lines.clear()  # from here on a row is one of the matrix, and has no one line
     return Grid(source, names, cells, [True] * len(names))
 
 

@@ -1,6 +1,7 @@
 """Points and vectors, from files and from memory."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,25 @@ from psgrun.common.wording import listed, shown
 from psgrun.data.names import COMPONENT, LABEL_NAMES, clean_name, unprintable
 from psgrun.data.objects import Point, Vector
 from psgrun.data.source import Source
-from psgrun.readers.assembly import refuse_summary_row
+from psgrun.readers.assembly import label_of, refuse_summary_row
 from psgrun.readers.columns import Column, cell_error
 from psgrun.readers.formats import is_parquet, read_parquet, read_table
-from psgrun.readers.frames import array_cells, as_array, frame_grid, series_cells
+from psgrun.readers.frames import array_cells, as_array, as_pandas, frame_grid, series_cells
 from psgrun.readers.numbers import is_number
+from psgrun.readers.rows import Label, index_labels, row_keys
 from psgrun.readers.table import Expected, Table
 
 INFINITE_FROM = 1e20
 
 
-def read_point(path: str | Path, *, literal: bool = False, notes: list[str] | None = None) -> Point:
+def read_point(
+    path: str | Path, *, literal: bool = False, notes: list[str] | None = None, legacy: bool = False
+) -> Point:
     """The point in a file. Notes on it are added to `notes`.
 
     A magnitude of 1e20 or more is infinite, as in PSG, unless `literal` is set.
     """
-    table = _table(Path(path), _POINT)
+    table = _table(Path(path), replace(_POINT, legacy=legacy))
     point = _point(clean_name(Path(path).stem), table, literal)
     if notes is not None:
         notes += table.source.notes
@@ -35,11 +39,16 @@ def read_point(path: str | Path, *, literal: bool = False, notes: list[str] | No
 
 
 def read_vector(
-    path: str | Path, *, literal: bool = False, notes: list[str] | None = None
+    path: str | Path, *, literal: bool = False, notes: list[str] | None = None, legacy: bool = False
 ) -> Vector:
     """The vector in a file; see `read_point`."""
-    table = _table(Path(path), _VECTOR)
-    vector = _vector(clean_name(Path(path).stem), table, literal)
+    path, form, index = Path(path), replace(_VECTOR, legacy=legacy), []
+    if is_parquet(path):
+        grid = frame_grid(read_parquet(path), form.source(path))
+        table, index = grid.table(form), list(grid.index)
+    else:
+        table = read_table(path, form)
+    vector = _vector(clean_name(path.stem), table, literal, index)
     if notes is not None:
         notes += table.source.notes
     return vector
@@ -47,7 +56,7 @@ def read_vector(
 
 def given_point(given: Any, name: str) -> Point:
     """A Series or a mapping as a point."""
-    source = Source(name)
+    source, given = Source(name), as_pandas(given, name)
     if isinstance(given, pd.DataFrame):
         return _point(name, _frame_table(given, _POINT, source))
     if isinstance(given, pd.Series):
@@ -60,16 +69,20 @@ def given_point(given: Any, name: str) -> Point:
     return _point(name, _POINT.table([COMPONENT, "value"], source).fill(pieces))
 
 
-def given_vector(given: Any, name: str) -> Vector:
-    """A sequence of numbers as a vector."""
-    source = Source(name)
+def given_vector(given: Any, name: str, legacy: bool = False) -> Vector:
+    """A sequence of numbers, or a mapping from row labels, as a vector."""
+    source, given = Source(name, legacy), as_pandas(given, name)
+    given = pd.Series(given) if isinstance(given, Mapping) else given
+    index = index_labels(given.index) if isinstance(given, pd.Series | pd.DataFrame) else []
     if isinstance(given, pd.DataFrame):
-        return _vector(name, _frame_table(given, _VECTOR, source))
+        return _vector(name, _frame_table(given, _VECTOR, source), index=index)
     cells = series_cells(given) if isinstance(given, pd.Series) else as_array(given, source)
     if cells.ndim == 0 or cells.size not in (0, max(cells.shape)):
         kind = f"an array of shape {cells.shape}" if cells.ndim else type(given).__name__
         raise source.error(f"a vector is a sequence of numbers, not {kind}")
-    return _vector(name, _VECTOR.table(["value"], source).fill([array_cells(cells.ravel())]))
+    return _vector(
+        name, _VECTOR.table(["value"], source).fill([array_cells(cells.ravel())]), index=index
+    )
 
 
 def _value_position(names: Sequence[str]) -> int | None:
@@ -85,18 +98,21 @@ def _all_but_value(names: Sequence[str]) -> set[int]:
 
 
 _POINT = Expected(_all_but_value)
-_VECTOR = Expected(lambda names: [i for i in _all_but_value(names) if names[i] != "id"])
+_VECTOR = Expected(
+    lambda names: [i for i in _all_but_value(names) if names[i] != "id"], bare_values=True
+)
 
 
 def _table(path: Path, form: Expected) -> Table:
     if is_parquet(path):
-        return _frame_table(read_parquet(path), form, Source(str(path)))
+        return _frame_table(read_parquet(path), form, form.source(path))
     return read_table(path, form)
 
 
 def _frame_table(frame: pd.DataFrame, form: Expected, source: Source) -> Table:
-    if form is _POINT and frame.shape[1] == 1 and not isinstance(frame.index, pd.RangeIndex):
-        frame = frame.reset_index(allow_duplicates=True)  # a Series that was saved as a table
+    is_series = frame.shape[1] == 1 and not isinstance(frame.index, pd.RangeIndex)
+    if is_series and form.labels is _all_but_value:  # a point's names are its index
+        frame = frame.reset_index(allow_duplicates=True)
     return frame_grid(frame, source).table(form)
 
 
@@ -141,15 +157,22 @@ def _point(name: str, table: Table, literal: bool = False) -> Point:
     return Point(name, tuple(rows), _values(table, value, literal))
 
 
-def _vector(name: str, table: Table, literal: bool = False) -> Vector:
+def _vector(name: str, table: Table, literal: bool = False, index: Sequence[Label] = ()) -> Vector:
     value, others = _split(table, "vector", "id value")
     if not table.size:
         raise table.source.header_error("the vector has no values")
     values = _values(table, value, literal)
     for column in others:
         refuse_summary_row(column, values[:, None])
-    _note_unused(table.source, [column for column in others if column.name != "id"])
-    return Vector(name, values)
+    labels = [*index, *map(label_of, others)]
+    dates, row_names = row_keys(labels, table.source)
+    used = (label.name for label in labels if label.cells is row_names or label.name == "date")
+    known = {"id", *used}
+    _note_unused(table.source, [column for column in others if column.name not in known])
+    ids = [one.cells for one in labels if one.name == "id" and one.cells.dtype.kind == "i"]
+    return Vector(
+        name, values, dates, row_names, ids[0] if ids and not table.source.legacy else None
+    )
 
 
 def _note_unused(source: Source, columns: Sequence[Column]) -> None:

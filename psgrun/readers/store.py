@@ -24,7 +24,8 @@ DataObject = Matrix | Point | Vector
 class Store:
     """Looks in `data` (a folder, or a mapping from name to object) and then in `folder`.
 
-    `labels` maps a matrix's name to the columns that are labels whatever they hold.
+    `labels` maps a matrix's name to the columns that are labels whatever they hold. `legacy`
+    reads the inputs of a result folder of format 1; see Source.
     """
 
     def __init__(
@@ -32,7 +33,9 @@ class Store:
         data: Folder | Mapping[str, Any] | None = None,
         folder: Folder | None = None,
         labels: Mapping[str, Iterable[str]] | None = None,
+        legacy: bool = False,
     ) -> None:
+        self.legacy = legacy
         self.notes: list[str] = []
         self.inputs: dict[str, Path | None] = {}  # the objects read so far; None: from memory
         self._given: dict[str, Any] = {}
@@ -99,14 +102,24 @@ class Store:
         return cast(DataObject, found)
 
     def _read(self, name: str, path: Path | None, kind: type) -> DataObject:
-        given = self._given.get(name)
+        given, legacy = self._given.get(name), self.legacy
         if kind is Point:
-            return read_point(path, notes=self.notes) if path else given_point(given, name)
+            return (
+                read_point(path, notes=self.notes, legacy=legacy)
+                if path
+                else given_point(given, name)
+            )
         if kind is Vector:
-            return read_vector(path, notes=self.notes) if path else given_vector(given, name)
+            return (
+                read_vector(path, notes=self.notes, legacy=legacy)
+                if path
+                else given_vector(given, name, legacy)
+            )
         labels = self._labels.get(name, ())
         matrix, notes = (
-            read_matrix(path, name, labels) if path else given_matrix(given, name, labels)
+            read_matrix(path, name, labels, legacy)
+            if path
+            else given_matrix(given, name, labels, legacy=legacy)
         )
         self.notes += notes
         return matrix
@@ -193,6 +206,14 @@ def _object_digest(found: DataObject) -> str:
             parts += [values.indptr.astype(np.int64), values.indices.astype(np.int64), values.data]
         for name, cells in found.labels.items():
             parts += [name, cells.tolist()]
+        parts += [found.missing.flags.T] if found.missing else []
+    if not isinstance(found, Point):
+        parts += (
+            [times.astype("M8[us]").view(int) for times in found.dates.readings]
+            if found.dates
+            else []
+        )
+        parts += [] if found.row_names is None else [found.row_names.tolist()]
     digest = hashlib.sha256()
     for part in parts:
         is_array = isinstance(part, np.ndarray)

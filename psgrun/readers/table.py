@@ -19,6 +19,11 @@ class Expected:
     # Given the header, the positions of the columns that are kept as they are written.
     labels: Callable[[Sequence[str]], Collection[int]] = lambda names: ()
     triplets: bool = False  # rows are 'row column value', however long the header is
+    bare_values: bool = False  # a column of numbers needs no header
+    legacy: bool = False  # see Source
+
+    def source(self, name: object) -> Source:
+        return Source(str(name), self.legacy)
 
     def table(self, names: list[str], source: Source) -> "Table":
         fields = ["row", "column", "value"] if self.triplets else names
@@ -81,9 +86,13 @@ class Table:
         return infer_spelling(chain(cells, more), separator)
 
     def numbers(self, column: Column, infinite: bool = False) -> Floats:
-        """A view of a column's numbers."""
+        """A view of a column's numbers, none of which is missing."""
         if fault := column.fault(infinite):
             raise cell_error(self.source, str(column), *fault)
+        return self.with_gaps(column)
+
+    def with_gaps(self, column: Column) -> Floats:
+        """A view of a column's numbers, with NaN where one is missing."""
         return self._numbers[self._slots[column], : self.size]
 
     def take_block(self, columns: Sequence[Column]) -> Floats:
@@ -91,5 +100,5 @@ class Table:
         flat = self._numbers.reshape(-1)
         block = flat[: len(columns) * self.size].reshape(len(columns), self.size)
         for target, column in zip(block, columns, strict=True):
-            target[:] = self.numbers(column)
+            target[:] = 0 if column.unreadable() else self.with_gaps(column)
         return block.T

@@ -1,33 +1,35 @@
 """Excel workbooks: which sheet holds the table, and its cells."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import python_calamine as calamine
 
+from psgrun.common.arrays import Indices
 from psgrun.common.errors import InputError
 from psgrun.common.wording import listed, shown
 from psgrun.data.names import clean_name, column_names
 from psgrun.data.source import Source
 from psgrun.readers.columns import cell_text
-from psgrun.readers.header import HEAD_ROWS, Header, Line, accept, find_header, trimmed, width_error
+from psgrun.readers.header import HEAD_ROWS, Line, trimmed, width_error
+from psgrun.readers.layouts import Head, accept, find_head, note_footer
 from psgrun.readers.table import Expected, Table
 
 MAX_CELLS = 50_000_000  # in the rectangle from A1 to the last row and column in use
 MAX_BYTES = 4_000_000_000  # unpacked
 
-_DAMAGED = (calamine.CalamineError, BadZipFile, ElementTree.ParseError, zlib.error, EOFError)
 _CELL = rb'c r="([A-Z]+)([0-9]+)"[^>/]*>'
 _FILLED = re.compile(_CELL)
 _UNCALCULATED = re.compile(_CELL + rb"<f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>")
+_ZERO = re.compile(_CELL + rb"<f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>0?</v>)?</c>")
+_ASKS_TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)([0-9]+)"')
 
 
@@ -35,30 +37,30 @@ _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]+)([0-9]+)"')
 class _Sheet:
     name: str
     cells: np.ndarray  # from A1 on; "" where blank
-    head: list[Line]
-    header: Header
+    head: Head
     uncalculated: list[tuple[int, int]]  # rows and columns, from 1
 
 
 def read_workbook(path: Path, form: Expected) -> Table:
-    source = Source(str(path))
+    source = form.source(path)
     with path.open("rb") as file:
         try:
             sheet = _choose(file, clean_name(path.stem), form, source)
-        except InputError:
+        except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
             raise
-        except (*_DAMAGED, KeyError, ValueError, RuntimeError, OSError):
+        except BaseException:  # where calamine panics, what it raises is no Exception
             raise source.error(
-                "the file is empty, damaged, protected by a password or not an Excel workbook"
+                "the file is empty, damaged, protected by a password or not an Excel workbook",
+                hint="If it opens in a spreadsheet program, look for a cell with an impossible "
+                "date or duration, or save the table as CSV.",
             ) from None
-    accept(sheet.header, sheet.head, source)
-    _refuse_uncalculated(sheet, source)
-    table = form.table(column_names(sheet.header.cells, source), source)
-    cells = sheet.cells[source.header_line :]
-    filled = cells != ""
-    kept = np.flatnonzero(filled.any(axis=1))
-    lines = (kept + source.header_line + 1).tolist()
-    cells, width = cells[kept], len(table.columns)
+    accept(sheet.head, source)
+    filled = sheet.cells != ""
+    kept = _data_rows(sheet, np.flatnonzero(filled.any(axis=1)), form, source)
+    lines = (kept + 1).tolist()
+    _refuse_uncalculated(sheet, lines[-1] if lines else source.header_line, source)
+    table = form.table(column_names(sheet.head.header.cells, source), source)
+    cells, width = sheet.cells[kept], len(table.columns)
     misfits = filled[kept, width:].any(axis=1) | (cells.shape[1] < width)
     for row in np.flatnonzero(misfits)[:1].tolist():
         texts = list(map(cell_text, cells[row]))
@@ -67,11 +69,23 @@ def read_workbook(path: Path, form: Expected) -> Table:
     return table.fill(list(cells.T[:width]))
 
 
-def _refuse_uncalculated(sheet: _Sheet, source: Source) -> None:
+def _data_rows(sheet: _Sheet, filled: Indices, form: Expected, source: Source) -> Indices:
+    """Of the rows that are not blank, from 0, those between the header and any footer."""
+    rows = filled[sheet.head.header.index + sheet.head.header.depth :]
+    width = len(sheet.head.header.cells)
+    for place in () if form.legacy or form.triplets else np.flatnonzero(np.diff(rows) > 1) + 1:
+        cells = trimmed(list(map(cell_text, sheet.cells[rows[place]])))
+        if sheet.head.is_footer(cells + [""] * (width - len(cells))):
+            note_footer(source, rows[place] + 1, cells)
+            return rows[:place]
+    return rows
+
+
+def _refuse_uncalculated(sheet: _Sheet, last_line: int, source: Source) -> None:
     """Be it a number, a label or a name, what the cell holds is unknown. Only titles may be."""
-    names = sheet.header.cells
+    names = sheet.head.header.cells
     for line, column in sheet.uncalculated:
-        if line >= source.header_line:
+        if source.header_line <= line <= last_line:
             name = names[column - 1] if line > source.header_line and column <= len(names) else ""
             raise source.error(
                 f"column {shown(clean_name(name)) if name else column} holds a formula "
@@ -87,6 +101,8 @@ def _choose(file: BinaryIO, name: str, form: Expected, source: Source) -> _Sheet
     if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
         raise source.error(f"unpacked, the workbook is past the limit of {MAX_BYTES:,} bytes")
     parts = _sheet_parts(archive)
+    # Libraries that cannot calculate save 0 for each formula, and ask for a recalculation.
+    is_stale = not form.legacy and _ASKS_TO_RECALCULATE.search(archive.read("xl/workbook.xml"))
     file.seek(0)
     book = calamine.CalamineWorkbook.from_filelike(file)
     visible = [
@@ -97,14 +113,16 @@ def _choose(file: BinaryIO, name: str, form: Expected, source: Source) -> _Sheet
     ]
     chosen = None
     for title in [title for title in visible if clean_name(title) == name] or visible:
-        uncalculated = _inspect(archive, parts[title], source)
+        uncalculated = _inspect(archive, parts[title], _ZERO if is_stale else _UNCALCULATED, source)
         cells = _cells(book.get_sheet_by_name(title, load_merged_cells=False), uncalculated)
-        rows = (Line(line, trimmed(list(map(cell_text, row)))) for line, row in enumerate(cells, 1))
-        if head := list(islice((row for row in rows if row.cells), HEAD_ROWS)):
-            header = find_header(head, triplets=form.triplets)
-            sheet = _Sheet(title, cells, head, header, uncalculated)
-            chosen = sheet if sheet.header.width else chosen or sheet
-            if sheet.header.width:
+        rows = (
+            Line(line, trimmed(list(map(cell_text, row))), fields=len(row))
+            for line, row in enumerate(cells, 1)
+        )
+        if first := list(islice((row for row in rows if row.cells), HEAD_ROWS)):
+            sheet = _Sheet(title, cells, find_head(first, "", form), uncalculated)
+            chosen = sheet if sheet.head.header.width else chosen or sheet
+            if sheet.head.header.width:
                 break
     if not chosen:
         raise source.error("the workbook is empty")
@@ -142,7 +160,9 @@ def _sheet_parts(archive: ZipFile) -> dict[str, str]:
     }
 
 
-def _inspect(archive: ZipFile, part: str, source: Source) -> list[tuple[int, int]]:
+def _inspect(
+    archive: ZipFile, part: str, unknown: re.Pattern[bytes], source: Source
+) -> list[tuple[int, int]]:
     """The row and column of each formula without a result, after checking the sheet's size.
 
     calamine does neither. It shows such a formula as blank, so a row of them would vanish, and it
@@ -167,7 +187,7 @@ def _inspect(archive: ZipFile, part: str, source: Source) -> list[tuple[int, int
         if b"<f" in xml:
             uncalculated += [
                 (int(found[2]), _column(found[1]))
-                for found in _UNCALCULATED.finditer(xml)
+                for found in unknown.finditer(xml)
                 if b't="str"' not in found[0]  # its result is the empty text
             ]
     return uncalculated

@@ -9,19 +9,24 @@ from scipy import sparse
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
 from psgrun.common.wording import counted
-from psgrun.regression.observations import Observations, is_pandas
+from psgrun.regression.observations import Observations, as_frame, is_pandas
 
 
 def observations_of(A: Any, b: Any, weights: Any) -> Observations:
-    target = _vector(b, "b")
+    A, b, weights = map(as_frame, (A, b, weights), ("A", "b", "weights"))
+    notes: list[str] = []
+    target = _in_order(_target(b, notes), ("b", b), [("A", A)])
     if is_pandas(A):
         from psgrun.regression.frames import frame_observations
 
-        sample = frame_observations(A, target, {"b": b, "weights": weights})
+        sample = frame_observations(A, target, weights is not None)
     else:
         sample = Observations(matrix_of(A), target)
     if weights is not None:
-        sample = replace(sample, weights=_vector(weights, "weights"))
+        given = _in_order(_vector(weights, "weights"), ("weights", weights), [("A", A), ("b", b)])
+        sample = replace(sample, weights=given)
+    if notes:
+        sample = replace(sample, notes=(*sample.notes, *notes))
     rows, columns = sample.values.shape
     for name, vector in (("b", target), ("weights", sample.weights)):
         if vector is not None and len(vector) != rows:
@@ -35,6 +40,34 @@ def observations_of(A: Any, b: Any, weights: Any) -> Observations:
         row = int((sample.weights < 0).argmax())
         raise InputError(f"weights[{row}] is negative: {sample.weights[row]:g}")
     return sample
+
+
+def _target(given: Any, notes: list[str]) -> Floats:
+    """Numbers, or text with two values."""
+    try:
+        return _vector(given, "b")
+    except InputError:
+        from psgrun.regression.factors import two_classes
+
+        cells = np.asarray(given, object)
+        is_text = cells.shape[1:] in ((), (1,)) and any(isinstance(c, str) for c in cells.flat)
+        if (
+            not (is_text and cells.ndim)
+            or (coded := two_classes(cells.ravel(), "b", notes)) is None
+        ):
+            raise
+        return _vector(coded, "b")
+
+
+def _in_order(values: Floats, given: tuple[str, Any], leaders: list[tuple[str, Any]]) -> Floats:
+    """The values of a pandas object, in the order of the first of the others that is one too."""
+    leader = next((one for one in leaders if is_pandas(one[1])), None)
+    if leader is None or not is_pandas(given[1]):
+        return values
+    from psgrun.regression.frames import paired_rows
+
+    rows = paired_rows(leader, given)
+    return values if rows is None else values[rows]
 
 
 def matrix_of(given: Any, row_width: int = 0) -> Any:

@@ -82,6 +82,7 @@ def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
         has_intercept=intercept,
         width=sample.width,
         set_aside=np.array(sample.set_aside, int),
+        levels=dict(sample.levels),
         rank=rank,
         residuals=residuals,
         rms_error=errors[0],
@@ -149,18 +150,18 @@ def _notes(
     if is_defective.any():
         notes.append(
             "left out of the leave-one-out errors for having leverage 1: "
-            + _rows(is_defective, sample.first)
+            + _rows(is_defective, sample)
         )
     if (is_near := (slack < _NEARLY_DEFECTIVE) & ~is_defective).any():
         notes.append(
             "the leave-one-out errors may be dominated by rows of leverage near 1: "
-            + _rows(is_near, sample.first)
+            + _rows(is_near, sample)
         )
     return notes
 
 
-def _rows(flags: Any, first: int) -> str:
-    rows = np.flatnonzero(flags)
+def _rows(flags: Any, sample: Observations) -> str:
+    rows, first = np.flatnonzero(flags) if sample.rows is None else sample.rows[flags], sample.first
     return f"row{'s' * (len(rows) > 1)} {_numbered(rows + first)} (counted from {first})"
 
 

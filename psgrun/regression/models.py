@@ -11,7 +11,7 @@ from psgrun.common.errors import InputError
 from psgrun.common.wording import counted
 from psgrun.regression import storage
 from psgrun.regression.inputs import matrix_of
-from psgrun.regression.observations import is_pandas
+from psgrun.regression.observations import as_frame, is_pandas
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,6 +25,9 @@ class Model:
     has_intercept: bool
     width: int  # of A as it was given
     set_aside: Indices  # the columns of A that are no predictors, such as labels
+    # By column of text: its levels, of which all but the first have a variable, after A's own.
+    # None in a model of format 1, for which new rows are read as they were then.
+    levels: dict[str, tuple[str, ...]] | None
     rank: int  # counts the intercept
     residuals: Floats
     rms_error: float
@@ -34,10 +37,10 @@ class Model:
 
     def predict(self, A: Any) -> Floats:
         """A DataFrame's columns are matched by name. An array has all columns of the fitted A."""
-        if is_pandas(A):
+        if is_pandas(A := as_frame(A, "A")):
             from psgrun.regression.frames import frame_columns
 
-            values = frame_columns(A, self.names)
+            values = frame_columns(A, self.names, self.levels)
             return self.combine(values, slice(None) if self.names is not None else None)
         return self.combine(matrix_of(A, self.width))
 

@@ -1,12 +1,13 @@
 """The checked rows that a fit is made on."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 from psgrun.common.errors import InputError
 
 
@@ -18,7 +19,9 @@ class Observations:
     names: tuple[str, ...] | None = None  # of the columns of `values`
     set_aside: tuple[int, ...] = ()  # the user's columns that are not among `values`
     notes: tuple[str, ...] = ()
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as in Model
     first: int = 0  # the number that notes give to the first row
+    rows: Indices | None = None  # the user's rows that these are, if some were left out
 
     @property
     def width(self) -> int:
@@ -41,3 +44,12 @@ class Observations:
 def is_pandas(given: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(given, pandas.DataFrame | pandas.Series)
+
+
+def as_frame(given: Any, name: str) -> Any:
+    """A table or column of polars or Arrow as one of pandas. Arrays do not wait for pandas."""
+    if not hasattr(type(given), "to_pandas"):
+        return given
+    from psgrun.readers.frames import as_pandas
+
+    return as_pandas(given, name)

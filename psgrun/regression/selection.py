@@ -90,6 +90,7 @@ def select(
         selection,
         columns=sample.places()[chosen],
         names=None if sample.names is None else tuple(sample.names[i] for i in chosen),
+        levels=dict(sample.levels),
         width=sample.width,
         set_aside=np.array(sample.set_aside, int),
         notes=(*sample.notes, *empty, _OPTIMISTIC),

@@ -48,8 +48,10 @@ def unpack(parcel: bytes, shared: Callable[[int], Any]) -> list[Job]:
 
 
 def for_travel(shared: Any) -> Any:
-    """Labels stay at home: solving reads none, and a million dates are slow to pickle."""
-    return replace(shared, labels={}) if type(shared) is Matrix else shared
+    """What only checking reads stays at home: a million labels are slow to pickle."""
+    if type(shared) is not Matrix:
+        return shared
+    return replace(shared, labels={}, missing=None, origin=None)
 
 
 _ALIGNMENT = 64

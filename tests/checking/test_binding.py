@@ -100,7 +100,7 @@ def test_a_calculate_problem_may_start_with_its_point():
 
 def test_solver_items():
     (problem,) = check(
-        "minimize\n meansquare_err(matrix_r)\nConstraint: watch\n variable(x)\n"
+        "minimize\n meansquare_err(benchmark(y, matrix_r))\nConstraint: watch\n variable(x)\n"
         "Box: <= Infinity\nSolver: predictive, numtrials = 5, seed = 3\nSolver: timelimit = 2.5"
     )
     assert problem.settings == Settings(

@@ -1,9 +1,9 @@
 import warnings
 
 import pytest
+from tables import read_in_full
 
 from psgrun.common.errors import InputError
-from psgrun.readers.matrices import read_matrix
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def saved(tmp_path):
 def refusal(saved):
     """The message with which a file is refused."""
 
-    def refuse(content, name="matrix_a.txt", reader=read_matrix):
+    def refuse(content, name="matrix_a.txt", reader=read_in_full):
         with pytest.raises(InputError) as caught:
             reader(saved(content, name))
         return str(caught.value)

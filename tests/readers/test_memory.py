@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from statements import check
+from tables import in_full
 
 from psgrun.common.errors import InputError
 from psgrun.readers.store import Store
@@ -66,14 +68,14 @@ def test_forms_of_a_matrix(form):
         (FRAME.assign(b=[np.inf, 1], id=["x", "y"]), "row 1: column 'b' holds 'inf'"),
         (FRAME.assign(b=pd.array([1, None], "Int64")), "row 2: column 'b'"),
         (FRAME.assign(b=[1, "x"]), "row 2: column 'b' holds 'x'"),
-        (FRAME.assign(b=[None, None]), "'b' holds only blanks"),
+        (FRAME.assign(b=[None, None]), "row 1: column 'b' is empty"),
         (FRAME.assign(b=["USD 1", "USD 2"]), "column 'b'"),
         (FRAME.assign(b=[1j, 2]), "column 'b'"),
         (FRAME.assign(Scenario_Benchmark=[1, np.nan]), "row 2: column 'scenario_benchmark'"),
         (FRAME.assign(scenario_probability=[-1, 2]), "negative"),
         (FRAME.assign(a=1), "two columns are named 'a'"),
         (FRAME[:0], "no rows"),
-        (pd.concat({"x": FRAME}, axis=1), "several levels"),
+        (pd.concat({"x": FRAME, "y": FRAME}, axis=1), "several levels"),
         ((NAMES[:2], CELLS), "2 column names for an array of shape (2, 3)"),
         ((NAMES, [[1, 2, 3], [1]]), "one length"),
         ((NAMES, np.ma.masked_equal(CELLS, 2)), "row 2: column 'b' is empty"),
@@ -85,7 +87,7 @@ def test_forms_of_a_matrix(form):
 )
 def test_bad_matrices(given, words):
     with pytest.raises(InputError) as caught:
-        matrix_of(given)
+        in_full(matrix_of(given), [])
     assert str(caught.value).startswith("matrix_a: error") and words in str(caught.value)
 
 
@@ -117,7 +119,10 @@ def test_a_group_may_be_a_column_of_numbers_or_the_index():
     assert matrix_of(indexed, labels={"matrix_a": ["desk"]}).labels["desk"].tolist() == ["x", "y"]
     for gaps in ([1, np.nan], ["x", None], pd.Series(["x", np.nan], dtype=object)):
         with pytest.raises(InputError, match="row 2: column 'desk'"):
-            matrix_of(FRAME.assign(desk=gaps), labels={"matrix_a": ["desk"]})
+            check(
+                "minimize\n avg(takein(1, 2, matrix_a, group = desk))",
+                {"matrix_a": FRAME.assign(desk=gaps)},
+            )
 
 
 def test_one_row_may_be_flat():

@@ -6,6 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from scipy import sparse
+from tables import read_in_full
 
 from psgrun.common.errors import InputError
 from psgrun.readers.matrices import read_matrix
@@ -54,14 +55,13 @@ def test_the_sheet_named_after_the_object_wins(workbook):
         (["#N/A", "#N/A"], "'a' holds '#N/A'"),
         (["=1+1", "=2+2"], "never calculated"),
         ([1], "'b' is empty"),
-        ([1, True], "'b' holds 'True'"),
         ([1, date(2021, 1, 2)], "'b' holds '2021-01-02'"),
         ([1, 2, 3], "long"),
     ],
 )
 def test_bad_rows_of_a_sheet_are_never_skipped(workbook, row, words):
     with pytest.raises(InputError, match=r"xlsx:4: error: .*" + words):
-        read_matrix(workbook(data=[["a", "b"], [1, 2], [], row, [3, 4]]))
+        read_in_full(workbook(data=[["a", "b"], [1, 2], [], row, [3, 4]]))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_parquet(tmp_path, refusal):
     assert sparse.issparse(read_matrix(path, "pmatrix_a")[0].values)
     frame.assign(b=[1, None]).to_parquet(path)
     with pytest.raises(InputError, match="parquet: error: row 2: column 'b'"):
-        read_matrix(path)
+        read_in_full(path)
     pd.Series({"X": 1.5}, name="weight").to_frame().to_parquet(path)
     assert read_point(path).components == ("x",)
     assert "not a Parquet file" in refusal("a,b\n1,2\n", "matrix_a.parquet")

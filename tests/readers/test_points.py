@@ -64,7 +64,7 @@ def test_forms_of_a_vector(saved, text):
         (read_point, "a 1\n", "no header"),
         (read_point, "a b\n0.3 0.7\n", "header is 'component_name value'"),
         (read_vector, "1 0.5\n2 0.7\n", "no header"),
-        (read_vector, "0.5\n0.7\n", "no header"),
+        (read_vector, "0.5 1\n0.7 2\n", "no header"),
         (read_vector, "low high\n1 2\n", "header is 'id value'"),
         (read_vector, "id value\n", "no values"),
         (read_vector, "id value\n1 2\n2 x\n", ":3: error: column 'value'"),

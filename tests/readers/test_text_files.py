@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from statements import check
 
 from psgrun.common.errors import InputError
 from psgrun.readers import delimited
@@ -68,7 +69,6 @@ FORMS = {
     "row names from r": '"a" "b"\n"1" 0.015 -2\n"2" 3 1234.5\n"3" -0.25 0\n',
     "words": 'a,note,b\n0.015,"up, then\ndown",-2\n3,,1234.5\n-0.25,NA,0\n',
     "blank last labels": "a,b,note\n0.015,-2,\n3,1234.5,high\n-0.25,0,\n",
-    "true and false": "a,b,open\n0.015,-2,TRUE\n3,1234.5,FALSE\n-0.25,0,TRUE\n",
 }
 
 
@@ -215,7 +215,6 @@ def test_a_bad_cell_is_located(refusal, separator, cell, row):
         ("a b\ncm kg\n1 2\n", 2, "The header is line 1"),
         ("a\noops\n1\n", 2, "'oops'"),
         ("a,b\n1,2\na,b\n3,4\n", 3, "'a' holds 'a'"),
-        ("a,b\n1,2\n\na,b\n3,4\n", 4, "'a' holds 'a'"),
         ("a,b,c\n1,2\n\nd,e,f\n3,4,5\n6,7,8\n", 2, "short"),
         ("1,2\n3,4\n", 1, "no header"),
         ("Title\n0.5 2\n3 4\n", 2, ""),
@@ -223,11 +222,10 @@ def test_a_bad_cell_is_located(refusal, separator, cell, row):
         ("a,b\n", 1, "no rows"),
         ("a,A\n1,2\n", 1, "two columns are named 'a'"),
         ("a,,b\n1,2,3\n", 1, "column 2 has no name"),
-        ("a,b,c\n1,,2\n3,,4\n", 2, "'b' holds only blanks"),
-        ("a,b\n1,#N/A\n3,#DIV/0!\n", 2, "'b' holds only blanks or error values"),
-        ("a,b\n1,NULL\n3,-\n", 2, "'b' holds only blanks or error values"),
+        ("a,b,c\n1,,2\n3,,4\n", 2, "'b' is empty"),
+        ("a,b\n1,#N/A\n3,#DIV/0!\n", 3, "'b' holds '#DIV/0!'"),
+        ("a,b\n1,NULL\n3,-\n", 3, "'b' holds '-'"),
         ("a,b\n1,inf\n3,inf\n", 2, "'b'"),
-        ("id,a\n,1\n,2\n", 2, "'id' holds only blanks"),
         ("a,b\nx,y\nz,w\n", 1, "no column of numbers"),
         ("a,scenario_benchmark\n1,x\n2,y\n", 2, "'scenario_benchmark' holds 'x'"),
         ("a,scenario_probabilty\n1,1\n", 1, "'scenario_probability'"),
@@ -305,7 +303,8 @@ def test_declared_labels_stay_as_written(saved):
     assert matrix.labels["desk"].tolist() == ["007", "7", "7", "NA"]
     for gap in ("", "#N/A"):
         with pytest.raises(InputError, match=r":3: error: column 'desk'"):
-            read_matrix(saved(f"desk,a\nx,1\n{gap},2\n"), labels=["desk"])
+            path = saved(f"desk,a\nx,1\n{gap},2\n")
+            check("minimize\n avg(takein(1, 2, matrix_a, group = desk))", path.parent)
 
 
 class TestManyBlocks:

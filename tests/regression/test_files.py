@@ -57,7 +57,7 @@ def test_version_1_still_opens(name, columns):
         (lambda text: text[:200], "invalid JSON"),
         (lambda text: "[" * 100_000, "not a model"),
         (lambda text: "[]", "not a saved model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3"),
         (lambda text: text.replace('"coefficients": [', '"coefficients": [1, '), "checksum"),
     ],
 )
@@ -74,7 +74,7 @@ def test_regress_prints_a_table_and_json():
     assert "leave-one-out" in shown.stdout
     assert "leverage 1: row 4" in shown.stderr
     record = json.loads(psgrun("regress", TABLE, "--json").stdout)
-    assert list(record["coefficients"]) == ["rate", "s&p 500", "flag"]
+    assert list(record["coefficients"]) == ["Rate", "S&P 500", "Flag"]
     assert [*record["coefficients"].values(), record["intercept"]] == pytest.approx(expected)
     assert (record["defective_rows"], record["loo_residuals"][3]) == ([3], None)
 

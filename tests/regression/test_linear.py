@@ -286,7 +286,7 @@ COLUMN = [1.0, 2.0, 4.0]
         ((None, COLUMN), "A is None"),
         ((pd.DataFrame({"x": [1, None, 3]}), COLUMN), "row 2: column 'x'"),
         ((pd.DataFrame({"x": [1, "two", 3]}), COLUMN), "row 2: column 'x' holds 'two'"),
-        ((pd.DataFrame({"x": COLUMN}), pd.Series(COLUMN, [2, 1, 0])), "different orders"),
+        ((pd.DataFrame({"x": COLUMN}), pd.Series(COLUMN, [3, 1, 0])), "A has '2' and b does not"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, cause):

@@ -56,7 +56,10 @@ class Chart:
 @contextmanager
 def style() -> Iterator[None]:
     """Our look, whatever the user's settings. Glyphs that a font lacks are the browser's job."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
+    warnings.filterwarnings(
+        "ignore", "Glyph |Matplotlib currently", UserWarning, r"psgrun\.audit\."
+    )
+    with matplotlib.style.context(["default", _STYLE]):
         yield
 
 

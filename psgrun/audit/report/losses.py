@@ -14,16 +14,17 @@ from psgrun.common.arrays import Floats
 from psgrun.common.blas_threads import one_thread
 from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
+from psgrun.evaluation.box import per_variable
 from psgrun.evaluation.values import result_at
 from psgrun.functions import CATALOGUE
 from psgrun.functions.record import Call
 from psgrun.functions.scenarios import Pairs, Scenarios
 from psgrun.language.syntax import Sense
-from psgrun.output.calls import Part, calls_of, fold_step, sample_of
+from psgrun.output.calls import Part, fold_step, sample_of
 from psgrun.output.rows import Setting
 from psgrun.plan import Data
 from psgrun.problem import Problem
-from psgrun.result import Result
+from psgrun.result import Result, point_of
 
 _USUAL_LEVEL = 0.95
 
@@ -55,7 +56,7 @@ def _held_out(problem: Problem) -> _HeldOut | None:
     """A call on the held-out rows; one with a confidence level if there is any."""
     step = fold_step(problem)
     found = []
-    for call in calls_of(problem) if step else ():
+    for call in problem.calls if step else ():
         sample, fold = sample_of(call, step)  # type: ignore[arg-type]
         scenarios = call.arguments[0]
         if not isinstance(scenarios, Scenarios) or isinstance(scenarios.source, Pairs):
@@ -99,9 +100,9 @@ def _pooled(folds: Sequence[_HeldOut], results: Mapping[str, Result]) -> tuple[F
         alone = Problem(
             problem.name, Sense.CALCULATE, problem.variables, problem.span, values=(loss,)
         )
-        point = results[problem.name].point
+        point = point_of(results[problem.name])
         with one_thread():
-            found = result_at(alone, {}, point[list(problem.variables)].to_numpy())  # type: ignore[index]
+            found = result_at(alone, {}, per_variable(problem, point, {}, 0.0))
         losses += found.vectors.values()
         given = fold.matrix.probability
         weights.append(np.ones(fold.row_count) if given is None else fold.pick(given))

@@ -69,7 +69,7 @@ def _function(
     def check(call: Call) -> tuple[str, ...]:
         fold = call.arguments[0]
         require_rows(call, fold, 1, len(defaults) + 1)
-        if fold.matrix.benchmark is not None:
+        if fold.benchmark().any():
             message = f"scenario_benchmark has no meaning in {call.name}, but {fold.label} has it"
             raise InputError(message, call.span)
         for scale, _, end, _ in sides(call):

@@ -45,6 +45,10 @@ class Square:
         return Curvature.CONCAVE if (eigenvalues < 0).all() else Curvature.NEITHER
 
     @cached_property
+    def least_eigenvalue(self) -> float:
+        return float(np.linalg.eigvalsh(self.values)[0])
+
+    @cached_property
     def root(self) -> Any:
         """A triangle R with R'R = the matrix, or its negative."""
         eigenvalues, vectors = self._spectrum
@@ -114,15 +118,20 @@ def _root_extents(call: Call) -> tuple[Magnitude, ...]:
 
 
 def _quadratic_bends(call: Call) -> tuple[Curvature, str]:
-    curvature = form(call.arguments[0])[1].curvature
-    why = f"{call.arguments[0].label} is not positive semidefinite"
-    return curvature, "" if curvature is Curvature.CONVEX else why
+    block = form(call.arguments[0])[1]
+    return block.curvature, _why_not_convex(call, block)
+
+
+def _why_not_convex(call: Call, square: Square) -> str:
+    if square.curvature is Curvature.CONVEX:
+        return ""
+    least = f"its least eigenvalue is {square.least_eigenvalue:.3g}"
+    return f"{call.arguments[0].label} is not positive semidefinite: {least}"
 
 
 def _root_bends(call: Call) -> tuple[Curvature, str]:
-    if form(call.arguments[0])[0].curvature is Curvature.CONVEX:
-        return Curvature.CONVEX, ""
-    return Curvature.NEITHER, f"{call.arguments[0].label} is not positive semidefinite"
+    why = _why_not_convex(call, form(call.arguments[0])[0])
+    return Curvature.NEITHER if why else Curvature.CONVEX, why
 
 
 FUNCTIONS = (

@@ -40,10 +40,13 @@ _WORST = Combination(
 )
 _MEAN = replace(MEAN, curvature=Curvature.CONVEX)
 
-FUNCTIONS = (
+ROW_BY_ROW = (
     *family(_MEAN, "avg_max_risk", "avg_max_dev", combination=_LARGEST),
     *family(CVAR, "cvar_max_risk", "cvar_max_dev", combination=_LARGEST),
     *family(EXCEEDANCE, "prmulti_pen", "prmulti_dev", combination=_LARGEST),
+)
+FUNCTIONS = (
+    *ROW_BY_ROW,
     *family(CVAR, "max_cvar_risk", "max_cvar_dev", combination=_WORST),
     *family(VALUE_AT_RISK, "max_var_risk", "max_var_dev", combination=_WORST),
 )

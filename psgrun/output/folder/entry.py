@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from psgrun.data.names import clean_name
 from psgrun.output.calls import Part
 from psgrun.output.folder.layout import CONSTRAINT_PARTS, is_number, read_back
 from psgrun.output.rows import Row
@@ -13,6 +16,11 @@ Entry = dict[str, Any]
 
 
 def entry_of(result: Result) -> Entry:
+    spelled = [
+        name
+        for name, lower in zip(result.variables, result.components, strict=True)
+        if name != lower
+    ]
     return {
         "name": result.name,
         "status": str(result.status),
@@ -34,7 +42,7 @@ def entry_of(result: Result) -> Entry:
         "vectors": list(result.vectors),
         "notes": list(result.notes),
         "conflicts": list(result.conflicts),
-    }
+    } | ({"spelling": spelled} if spelled else {})
 
 
 def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = True) -> Result:
@@ -42,10 +50,12 @@ def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = Tru
     name = entry["name"]
     has_point = f"point_{name}.txt" in entry["files"]
     variables, coordinates = read_back(read(f"point_{name}.txt")) if has_point else ((), None)
-    vectors = {
-        vector: read_back(read(f"{vector}_{name}.txt"))[1]
-        for vector in (entry["vectors"] if with_vectors and has_point else ())
-    }
+    spelling = {clean_name(spelled): str(spelled) for spelled in entry.get("spelling", ())}
+    vectors, row_labels = {}, {}
+    for vector in entry["vectors"] if with_vectors and has_point else ():
+        ids, vectors[vector] = read_back(read(f"{vector}_{name}.txt"))
+        if ids != tuple(map(str, range(1, len(ids) + 1))):
+            row_labels[vector] = np.array(ids)
     constraints = {}
     for key, numbers in entry["constraints"].items():
         parts: list[Any] = [
@@ -58,7 +68,7 @@ def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = Tru
         Status(entry["status"]),
         objective=_number(entry["objective"]),
         gap=_number(entry["gap"]),
-        variables=variables,
+        variables=tuple([spelling.get(variable, variable) for variable in variables]),
         coordinates=coordinates,
         lines=tuple(
             (str(f["label"]), f.get("vector") or float(f["value"])) for f in entry["functions"]
@@ -68,6 +78,7 @@ def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = Tru
         notes=tuple(map(str, entry["notes"])),
         conflicts=tuple(map(str, entry["conflicts"])),
         solver=str(entry["solver"]),
+        row_labels=row_labels,
     )
 
 

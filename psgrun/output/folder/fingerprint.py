@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from psgrun.common.versions import versions
+from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix, Point
 from psgrun.functions.record import Function
 from psgrun.problem import Problem
@@ -55,7 +56,13 @@ class Fingerprints:
             return _short(f"{self._store.digest(item.name)}{item.columns}".encode())
         values = item.values
         arrays = (values.data, values.indices, values.indptr) if sparse.issparse(values) else values
-        return self._text((item.columns, arrays, item.benchmark, item.probability))
+        labels = Fold.whole(item).row_labels()
+        named = (
+            ""
+            if labels is None
+            else self._text(labels if labels.dtype != object else labels.astype(str))
+        )
+        return named + self._text((arrays, item.columns, item.benchmark, item.probability))
 
 
 def of_points(points: Mapping[str, Point]) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.data.writing import matrix_text, point_text, vector_text
-from psgrun.output.calls import calls_of
 from psgrun.problem import Problem
 from psgrun.result import Result
 
@@ -34,7 +33,7 @@ def result_files(
     name = result.name
     files = {}
     if result.coordinates is not None:
-        files[f"point_{name}.txt"] = point_text(result.variables, result.coordinates)
+        files[f"point_{name}.txt"] = point_text(result.components, result.coordinates)
         for part, word in CONSTRAINT_PARTS.items():
             entries = {key: getattr(value, part) for key, value in result.constraints.items()}
             numbers = {key: v for key, v in entries.items() if v is not None and is_number(v)}
@@ -42,7 +41,7 @@ def result_files(
                 text = point_text(numbers, list(numbers.values()))
                 files[f"point_{word}constraints_{name}.txt"] = text
         for vector, values in result.vectors.items():
-            files[f"{vector}_{name}.txt"] = vector_text(values)
+            files[f"{vector}_{name}.txt"] = vector_text(values, result.row_labels.get(vector))
     files[f"solution_{name}.txt"] = _solution_text(result, objective_name, loading_seconds)
     return files
 
@@ -92,7 +91,7 @@ def writer_of(stem: str, problems: Mapping[str, Problem]) -> Problem | None:
         if problem.steps:
             prefixes.append("")
         if prefix in prefixes or (
-            prefix.startswith("vector_") and any(c.function.vector for c in calls_of(problem))
+            prefix.startswith("vector_") and any(c.function.vector for c in problem.calls)
         ):
             return problem
     return None
