@@ -30,6 +30,7 @@ class SavedStudy:
         manifest = read_manifest(folder)
         with damage_reported(folder / MANIFEST):
             statement = manifest["statement"]
+            self._is_legacy = manifest["format_version"] == 1
             self.text = str(statement["text"])
             self.statement = Input(self._place(statement["path"]), statement["sha256"])
             self.data_folder = self._place(manifest["data"])
@@ -82,7 +83,7 @@ class SavedStudy:
         home = self.statement.path.parent if self.statement.path else None
         if data is None and self.data_folder and self.data_folder.is_dir():
             data = self.data_folder
-        store = Store(data, home if home and home.is_dir() else None)
+        store = Store(data, home if home and home.is_dir() else None, legacy=self._is_legacy)
         given = {str(name).lower() for name in data} if isinstance(data, Mapping) else set()
         faults = []
         for name, recorded in self.inputs.items():

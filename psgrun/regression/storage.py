@@ -14,7 +14,7 @@ from psgrun.common.errors import InputError, Span
 from psgrun.common.files import write_whole
 
 FORMAT = "psgrun model"
-VERSION = 1
+VERSION = 2  # adds `levels`
 _KINDS = {"LinearFit": "linear_regression", "Selection": "predictive_least_squares"}
 
 
@@ -32,6 +32,9 @@ def json_text(record: dict[str, Any]) -> str:
 def save(model: Any, path: Path) -> None:
     kind = _KINDS[type(model).__name__]
     record = {"format": FORMAT, "version": VERSION, "kind": kind, **plain_fields(model)}
+    if model.levels is None:
+        record["version"] = 1
+        del record["levels"]
     write_whole(path, json_text({**record, "sha256": _digest(record)}))
 
 
@@ -50,13 +53,15 @@ def load(path: Path, classes: Iterable[type]) -> Any:
         raise refusal("the file is damaged or is not a model: it is not JSON in UTF-8") from None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise refusal(f'the file is not a saved model: it lacks "format": "{FORMAT}"')
-    if record.get("version") != VERSION:
+    if record.get("version") not in range(1, VERSION + 1):
         raise refusal(
             f"the model has format version {record.get('version')!r:.20}, "
-            f"but this psgrun reads version {VERSION}"
+            f"but this psgrun reads up to version {VERSION}"
         )
     if record.pop("sha256", None) != _digest(record):
         raise refusal("the model file is damaged: its contents do not match its checksum")
+    if record["version"] == 1:
+        record["levels"] = None
     try:
         kind = {_KINDS[kind.__name__]: kind for kind in classes}[record["kind"]]
         return kind(**{f.name: _restored(record[f.name], f.type) for f in fields(kind)})
@@ -77,6 +82,8 @@ def _plain(value: Any) -> Any:
 
 
 def _restored(value: Any, annotation: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: tuple(items) for key, items in value.items()}
     if not isinstance(value, list):
         return value
     if annotation == Indices:

@@ -13,13 +13,15 @@ import numpy as np
 from psgrun.common.errors import InputError, Span
 from psgrun.common.versions import versions
 from psgrun.data.fold import Fold
-from psgrun.output.calls import calls_of, folds_of
+from psgrun.output.calls import folds_of
 from psgrun.output.folder.entry import Entry
 from psgrun.plan import Plan
 from psgrun.problem import Problem
 
 FORMAT = "psgrun study"
-FORMAT_VERSION = 1
+# 2: the inputs are read with their labels. Readers pass over keys that they do not know, and
+# check whatever files are listed, so either may be added without a new version.
+FORMAT_VERSION = 2
 
 MANIFEST = "study.json"
 JOURNAL = ".psgrun.journal"  # the entries of a run that has not ended, one a line
@@ -79,7 +81,7 @@ def fold_rows(problems: Sequence[Problem]) -> dict[str, str]:
     """The rows of each part of a matrix that the problems use, counted from 1: "1-7,15-19"."""
     rows = {}
     for problem in problems:
-        for call in calls_of(problem):
+        for call in problem.calls:
             for fold in folds_of(call):
                 if fold.label not in rows and fold.label != fold.matrix.name:
                     spans = (f"{a + 1}-{b}" if b > a + 1 else str(b) for a, b in _runs(fold))

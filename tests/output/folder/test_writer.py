@@ -230,7 +230,7 @@ def test_a_later_format_is_left_alone(tmp_path):
     statement, out = saved(tmp_path, folds()), tmp_path / "out"
     run(statement, out)
     manifest = json.loads((out / "study.json").read_text())
-    (out / "study.json").write_text(json.dumps(manifest | {"format_version": 2}))
+    (out / "study.json").write_text(json.dumps(manifest | {"format_version": 3}))
     for attempt in (lambda: run(statement, out, resume=True), lambda: psgrun.verify(out)):
-        with pytest.raises(InputError, match="format version 2"):
+        with pytest.raises(InputError, match="format version 3"):
             attempt()
