@@ -17,6 +17,7 @@ from psgrun.functions.families import (
     shares,
     tails,
     utilities,
+    weighted_tails,
 )
 from psgrun.functions.record import Function
 
@@ -25,6 +26,7 @@ FAMILIES: dict[str, tuple[Function, ...]] = {
     "CVaR, maximum and bPOE": tails.FUNCTIONS,
     "Moments and regression errors": moments.FUNCTIONS,
     "Mixtures of CVaRs": mixtures.FUNCTIONS,
+    "Entropic VaR and Gini's mean difference": weighted_tails.FUNCTIONS,
     "VaR and probability": quantiles.FUNCTIONS,
     "Several matrices": several.FUNCTIONS,
     "Drawdown": drawdown.FUNCTIONS,

@@ -1,7 +1,8 @@
 """The distribution of a loss at a point, in the terms that the measures are written in."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -168,3 +169,8 @@ class PairSums:
 
 
 Distribution = Sample | PairSums
+
+
+def largest(losses: Sequence[Distribution]) -> Sample:
+    """The largest loss of each row, with the first one's probabilities."""
+    return replace(losses[0].listed(), values=np.max([z.listed().values for z in losses], axis=0))

@@ -9,10 +9,21 @@ import numpy as np
 from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
+from psgrun.data.spline import Spline
 from psgrun.functions import rows
-from psgrun.functions.distribution import Distribution, PairSums, Sample
+from psgrun.functions.distribution import Distribution, PairSums, Sample, largest
 from psgrun.functions.record import Call, Magnitude, Term
-from psgrun.functions.scenarios import Pairs, Scenarios, fold_of, parts_of, with_parts
+from psgrun.functions.scenarios import (
+    Pairs,
+    RowMaximum,
+    Scenarios,
+    Tranche,
+    fold_of,
+    parts_of,
+    with_parts,
+)
+from psgrun.functions.two_stage.recourse import Recourse
+from psgrun.functions.two_stage.second_stages import SecondStages
 
 _FACTORED_ROWS = 2000  # fewer rows are quicker to multiply out
 
@@ -26,6 +37,7 @@ class Variables:
         self._position = {name: position for position, name in enumerate(names)}
         self._positions: dict[tuple[str, ...], Indices] = {self.names: np.arange(len(names))}
         self._extents: dict[Call, tuple[Magnitude, ...]] = {}
+        self._stages: dict[tuple[Fold, ...], SecondStages] = {}
 
     def positions(self, columns: Sequence[str]) -> Indices:
         key = tuple(columns)
@@ -37,6 +49,13 @@ class Variables:
         if call not in self._extents:
             self._extents[call] = call.function.extents(call)
         return self._extents[call]
+
+    def second_stages(self, recourse: Recourse) -> SecondStages:
+        """One for all points, since they share optimal bases."""
+        key = recourse.first, recourse.subproblem, recourse.data
+        if key not in self._stages:
+            self._stages[key] = SecondStages(recourse)
+        return self._stages[key]
 
     def inner_size(self, extent: Magnitude, sizes: Floats) -> float:
         return extent.offset + float(extent.slopes @ sizes[self.positions(extent.columns)])
@@ -70,12 +89,18 @@ class Evaluator:
         return self._once(call, lambda: call.function.value(call, self))
 
     def losses(self, source: Any) -> Floats:
-        """The loss in each row of a fold or a spline."""
+        """The loss in each row of one of the `parts_of` some scenarios."""
 
         def compute() -> Floats:
+            x = self.of(source.columns)
             if isinstance(source, Fold):
-                return rows.losses(source, self.of(source.columns))
-            return source.data.benchmark() - source.fitted(self.of(source.columns))
+                return rows.losses(source, x)
+            if isinstance(source, Recourse):
+                return self.variables.second_stages(source).costs(x)
+            if isinstance(source, Tranche):
+                sides = source.data.benchmark(), rows.product(source.data, x)
+                return np.subtract(*np.clip(sides, source.low, source.high))
+            return source.data.benchmark() - source.fitted(x)
 
         return self._once(source, compute)
 
@@ -86,13 +111,17 @@ class Evaluator:
         if isinstance(source, Pairs):
             second = self._sample(source.second, call).moved(source.sign)
             found = PairSums(self._sample(source.first, call), second)
+        elif isinstance(source, RowMaximum):
+            found = largest([self._listed(member, call) for member in source.members])
         else:
             found = self._two_points(scenarios, call) or self._sample(source, call)
         return found.moved(-1) if scenarios.gain else found
 
     def listed(self, call: Call) -> Sample:
         """The call's first argument row by row, with its `abs(..)`."""
-        scenarios = call.arguments[0]
+        return self._listed(call.arguments[0], call)
+
+    def _listed(self, scenarios: Scenarios, call: Call) -> Sample:
         z = self.distribution(scenarios, call).listed()
         return z.absolute() if scenarios.absolute else z
 
@@ -127,19 +156,17 @@ class Evaluator:
 
 def with_sources(term: Term, change: Callable[[Any], Any]) -> Term:
     """The term with each fold or spline of its scenarios changed."""
-    arguments = tuple(with_parts(argument, change) for argument in term.call.arguments)
-    return replace(term, call=replace(term.call, arguments=arguments))
+    return replace(term, call=with_parts(term.call, change))
 
 
 def factored_matrices(calls: Sequence[Call]) -> set[Matrix]:
     """The matrices whose factors the models of these calls rest on."""
-    squares = (call.arguments[0] for call in calls if call.function.squares)
+    squares = (one.arguments[0] for call in calls for one in call.leaves if one.function.squares)
     return {part.matrix for s in squares for part in parts_of(s) if isinstance(part, Fold)}
 
 
 def splines_in(calls: Sequence[Call]) -> dict[Any, Call]:
     """Each spline, with a call that uses it."""
-    arguments = ((a, call) for call in calls for a in call.arguments if isinstance(a, Scenarios))
-    return {
-        part: call for a, call in arguments for part in parts_of(a) if not isinstance(part, Fold)
-    }
+    leaves = (leaf for call in calls for leaf in call.leaves)
+    arguments = ((a, call) for call in leaves for a in call.arguments if isinstance(a, Scenarios))
+    return {part: call for a, call in arguments for part in parts_of(a) if isinstance(part, Spline)}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy.optimize import brentq
 
 from psgrun.common.arrays import Floats
 
@@ -14,18 +15,24 @@ _CACHED_ROWS = 8192  # so many fit in the processor's cache with their temporari
 
 
 class Taylor(NamedTuple):
-    """The Hessian in z is `diag(curvatures) - coupling * slopes slopes'`."""
+    """The Hessian in z is `diag(curvatures) - coupling * slopes slopes' - flat flat'`.
+
+    For a function of a few values, `curvatures` may be the whole Hessian.
+    """
 
     value: float
     slopes: Floats
     curvatures: Floats
     coupling: float = 0.0
+    flat: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Kernel:
     expand: Callable[[Floats, Floats], Taylor]  # of losses and probabilities
-    cone: Callable[[Any, Floats], Any]  # the same function in cvxpy, with a cone per row
+    # The same function in cvxpy, with a cone per row. It is also given `Primitives.require`.
+    cone: Callable[[Any, Floats, Callable[[Any], None]], Any] = lambda z, p, require: None
+    has_corners: bool = False  # where Newton's method fails, tangents then do better than cones
     flat_below_zero: bool = False
     is_gentle: bool = False  # a small change of the losses barely changes its curvatures
     # For one that stands in for a function with a domain: a truer one, if these losses need it.
@@ -46,9 +53,11 @@ def _log_mean_exp(z: Floats, p: Floats) -> Taylor:
     return Taylor(float(top + np.log(terms.sum())), shares, shares, 1.0)
 
 
-SQUARED_HINGE = Kernel(_squared_hinge, lambda z, p: p @ cp.square(cp.pos(z)), flat_below_zero=True)
+SQUARED_HINGE = Kernel(
+    _squared_hinge, lambda z, p, _: p @ cp.square(cp.pos(z)), flat_below_zero=True
+)
 LOG_MEAN_EXP = Kernel(
-    _log_mean_exp, lambda z, p: cp.log_sum_exp(z[p > 0] + np.log(p[p > 0])), is_gentle=True
+    _log_mean_exp, lambda z, p, _: cp.log_sum_exp(z[p > 0] + np.log(p[p > 0])), is_gentle=True
 )
 
 
@@ -67,7 +76,7 @@ def logistic(labels: Floats) -> Kernel:
             curvatures[part] = p[part] * likely * unlikely
         return Taylor(value, slopes, curvatures)
 
-    return Kernel(expand, lambda z, p: p @ cp.logistic(z) - (p * labels) @ z, is_gentle=True)
+    return Kernel(expand, lambda z, p, _: p @ cp.logistic(z) - (p * labels) @ z, is_gentle=True)
 
 
 def norm(q: float) -> Kernel:
@@ -84,8 +93,48 @@ def norm(q: float) -> Kernel:
         return Taylor(value, p * np.sign(z) * ratio ** (q - 1), curvatures, (q - 1) / value)
 
     return Kernel(
-        expand, lambda z, p: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0
+        expand, lambda z, p, _: cp.pnorm(cp.multiply(p ** (1 / q), z), q, approx=False), floor=0
     )
+
+
+def entropic(level: float) -> Kernel:
+    """EVaR, as the largest mean of z under probabilities q with E_q ln(q / p) <= -ln(1 - level).
+
+    Those are p tilted by exp(rate z), at the rate that uses up the limit (Ahmadi-Javid, 2012).
+    """
+    limit = -np.log1p(-level)
+
+    def expand(z: Floats, p: Floats) -> Taylor:
+        top = z[p > 0].max()
+        below = np.minimum(z - top, 0)
+        worst = p * (below == 0)
+        if worst.sum() >= (1 - level) * (1 - 1e-12):  # the largest loss fills the tail
+            return Taylor(float(top), worst / worst.sum(), 0 * p)
+
+        def excess(log_rate: float) -> float:
+            terms = p * np.exp(np.exp(log_rate) * below)
+            return np.exp(log_rate) * (terms @ below) / terms.sum() - np.log(terms.sum()) - limit
+
+        low = high = np.log(np.sqrt(limit) / -(p @ below))
+        while excess(low) > 0:
+            low, high = low - 2, low
+        while excess(high) <= 0:
+            low, high = high, high + 2
+        rate = np.exp(brentq(excess, low, high, xtol=1e-14))
+        q = p * np.exp(rate * below)
+        q /= q.sum()
+        spread = below - q @ below
+        flat = q * spread * np.sqrt(rate / (q @ spread**2))
+        return Taylor(float(top + q @ below), q, rate * q, rate, flat)
+
+    def cone(z: Any, p: Floats, require: Callable[[Any], None]) -> Any:
+        z, p = z[p > 0], p[p > 0]
+        base, scale, terms = cp.Variable(), cp.Variable(), cp.Variable(len(p))
+        require(z - base + cp.rel_entr(scale * np.ones(len(p)), terms) <= 0)
+        require(p @ terms <= scale)
+        return base + limit * scale
+
+    return Kernel(expand, cone, has_corners=True)
 
 
 def disutility(r: float, least: float = 0.0) -> Kernel:
@@ -110,7 +159,7 @@ def disutility(r: float, least: float = 0.0) -> Kernel:
         values += beyond * (first + beyond * second / 2)
         return Taylor(float(p @ values), p * (first + beyond * second), p * second)
 
-    def cone(z: Any, p: Floats) -> Any:
+    def cone(z: Any, p: Floats, _: Any) -> Any:
         gains, p = -z[p > 0], p[p > 0]
         return -r * (p @ cp.power(gains, r, approx=False)) if r else -(p @ cp.log(gains))
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from psgrun.common.arrays import Floats
-from psgrun.functions.kernels import Kernel
+from psgrun.functions.kernels import Kernel, Taylor
 from psgrun.functions.scenarios import Scenarios
 
 Expression = Any  # cvxpy ships no usable types
@@ -38,6 +38,12 @@ class Loss(Protocol):
     def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
         """The convex function `weights(Z, p) . Z`, whose weights are its own slopes."""
 
+    def squared_hinge(self, threshold: float) -> Expression:
+        """E ((Z - threshold)+)^2."""
+
+    def smooth(self, kernel: Kernel, unit: float) -> Expression:
+        """The kernel's value at Z / unit. Unless Z is affine, the kernel must rise with it."""
+
     def order_statistic(self, tail: float) -> Expression:
         """The least t that Z exceeds with probability `tail` at most. Not convex."""
 
@@ -52,14 +58,8 @@ class MatrixLoss(Loss, Protocol):
 
     def absolute(self) -> "MatrixLoss": ...
 
-    def squared_hinge(self, threshold: float) -> Expression:
-        """E ((Z - threshold)+)^2."""
-
     def factor(self) -> Expression:
         """A short vector whose squared length is E Z^2."""
-
-    def smooth(self, kernel: Kernel, unit: float) -> Expression:
-        """The kernel's value at Z / unit."""
 
 
 class Primitives(Protocol):
@@ -88,6 +88,12 @@ class Primitives(Protocol):
 
     def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Expression:
         """`slopes @ x + constant`: a vector if `slopes` is a matrix, dense or sparse."""
+
+    def convex(self, expand: Callable[[Floats], Taylor]) -> Expression:
+        """A convex function of the call's variables, known by its value, slopes and Hessian.
+
+        `expand` works in the user's units, and the result is in those of `unit`.
+        """
 
     def count(self) -> Expression:
         """The total cost of the call's switches. Not convex."""

@@ -14,6 +14,7 @@ from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.relaxation import Relaxation
+from psgrun.solve.nonconvex.own_fit import own_fit
 from psgrun.solve.nonconvex.search import search
 from psgrun.solve.reductions.change_of_basis import ChangeOfBasis
 from psgrun.solve.reductions.presolve import Presolve
@@ -23,6 +24,7 @@ from psgrun.solve.reductions.quasiconvex import (
     lower_level,
     surrogate_terms,
 )
+from psgrun.solve.reductions.ratios import RatioLimits, best_ratio, difference, lone_ratio
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Outcome, Task, is_feasible
 
@@ -46,14 +48,18 @@ def optimize(task: Task, settle_ties: bool = True) -> Outcome:
 
 
 def _reductions(basis: ChangeOfBasis) -> list[Reduction]:
-    return [Presolve(), basis, LevelSets()]
+    return [Presolve(), RatioLimits(), basis, LevelSets()]
 
 
 def _through(reductions: Sequence[Reduction], task: Task, settle_ties: bool) -> Outcome:
     for reduction in reductions:
         task = reduction.apply(task)
-    term = lone_level_set(task.objective)
-    outcome = lower_level(task, term, _solve, settle_ties) if term else _solve(task, settle_ties)
+    if term := lone_level_set(task.objective):
+        outcome = lower_level(task, term, _solve, settle_ties)
+    elif term := lone_ratio(task.objective):
+        outcome = best_ratio(task, term, _solve, settle_ties)
+    else:
+        outcome = _solve(task, settle_ties)
     for reduction in reversed(reductions):
         outcome = reduction.invert(outcome)
     return outcome
@@ -71,6 +77,8 @@ def _solve(task: Task, settle_ties: bool) -> Outcome:
         if is_feasible(task, at):
             return Outcome(Status.OPTIMAL, at, recheck.total(task.objective, at))
         return Outcome(Status.INFEASIBLE)
+    if task.objective and task.objective[0].call.function.own:
+        return own_fit(task, task.objective[0].call)
     if any(call.function.discrete for call in task.calls):
         return search(task)
     return fit_directly(task) or solve_convex(task, settle_ties)
@@ -82,6 +90,10 @@ def sample_relaxation(task: Task) -> Relaxation:
         task = reduction.apply(task)
     if term := lone_level_set(task.objective):
         task = replace(task, objective=surrogate_terms(term.call, 0.5))
+    elif term := lone_ratio(task.objective):
+        task = replace(task, objective=difference(term.call, 1.0, np.sign(term.coefficient)))
+    elif task.objective and task.objective[0].call.function.own:
+        task = replace(task, objective=())
     return Relaxation(
         task, Formulation(scale_for(task), WarmStart(task.origin), 50, fixing=Fixing())
     )

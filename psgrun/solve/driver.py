@@ -10,13 +10,16 @@ from psgrun.evaluation import recheck
 from psgrun.evaluation.box import Points, per_variable
 from psgrun.evaluation.values import evaluate, variables_for
 from psgrun.functions.evaluator import Evaluator
+from psgrun.functions.record import UndefinedError
 from psgrun.language.syntax import Sense
 from psgrun.problem import Problem
 from psgrun.result import Result, Status
 from psgrun.solve.chain import optimize
 from psgrun.solve.diagnosis import iis
 from psgrun.solve.diagnosis.ray import ray_text
-from psgrun.solve.task import task_of
+from psgrun.solve.diagnosis.scenarios import infeasible_scenario
+from psgrun.solve.reductions.ratios import lone_ratio
+from psgrun.solve.task import Outcome, task_of
 
 TIE_NOTE = "the optimum is not unique; this is the optimal point of least Euclidean norm"
 
@@ -38,14 +41,17 @@ def solve_problem(problem: Problem, points: Points) -> Result:
 
 def _optimized(problem: Problem, points: Points) -> Result:
     task = task_of(problem, points)
-    outcome = optimize(task)
+    try:
+        outcome = optimize(task)
+    except UndefinedError as error:  # such as a second stage that is unbounded at every point
+        outcome = Outcome(Status.FAILED, notes=(str(error),))
     notes = (*problem.notes, *outcome.notes)
     if outcome.at is None or not outcome.status.succeeded:
         reasons: tuple[str, ...] = ()
-        if outcome.status is Status.INFEASIBLE:
+        if outcome.status is Status.INFEASIBLE and not (reasons := infeasible_scenario(task)):
             reasons, remarks = iis.explain(task, outcome.conflict)
             notes += remarks
-        elif outcome.status is Status.UNBOUNDED:
+        elif outcome.status is Status.UNBOUNDED and not lone_ratio(task.objective):
             reasons = (f"the objective improves without end as {ray_text(task, outcome.ray)}",)
         return Result(
             problem.name, outcome.status, notes=notes, conflicts=reasons, solver=outcome.solver

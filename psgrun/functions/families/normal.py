@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from psgrun.common.arrays import Floats
-from psgrun.common.errors import InputError
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.components import diagonal
-from psgrun.functions.families.quadratic import form, most_rows
+from psgrun.functions.families.normal_losses import check_normals
+from psgrun.functions.families.quadratic import form
 from psgrun.functions.families.utilities import exponential
 from psgrun.functions.primitives import Expression, Primitives
 from psgrun.functions.record import (
@@ -27,7 +27,7 @@ from psgrun.functions.record import (
     Parameter,
     Slot,
 )
-from psgrun.functions.tables import require_all, require_rows
+from psgrun.functions.tables import one_row
 
 _MEAN_ABSOLUTE = math.sqrt(2 / math.pi)  # of a standard normal
 
@@ -162,21 +162,8 @@ class _NormalVariant:
         return Curvature.CONVEX, ""
 
     def check(self, call: Call) -> tuple[str, ...]:
-        mean, spread = call.arguments
-        require_rows(call, mean, 1, 1)
-        if odd := sorted(set(mean.columns) ^ set(spread.columns)):
-            message = f"only one of {mean.label} and {spread.label} has the variable '{odd[0]}'"
-            raise InputError(message, call.span)
-        if not self.dependent:
-            variances = require_rows(call, spread, 1, 1)[0]
-            require_all(call, spread, variances >= 0, "a variance of 0 or more")
-            if spread.benchmark()[0] < 0:
-                raise InputError(f"the benchmark of {spread.label} is negative", call.span)
-        else:
-            require_rows(call, spread, most_rows(spread), most_rows(spread))
-            if form(spread)[0].curvature is not Curvature.CONVEX:
-                message = f"{spread.label} is not positive semidefinite, so it is no covariance"
-                raise InputError(message, call.span)
+        one_row(call)
+        check_normals(call, call.arguments[0], call.arguments[1], self.dependent)
         return ()
 
 

@@ -1,10 +1,13 @@
-"""Functions of variables that are shares or probabilities: entropy, log sum and `pcvar`."""
+"""Functions of variables that are shares or probabilities: entropy, means and `pcvar`."""
+
+from collections.abc import Sequence
 
 import cvxpy as cp
 import numpy as np
 from scipy.special import rel_entr
 
 from psgrun.common.arrays import Floats
+from psgrun.common.errors import InputError
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.components import diagonal
 from psgrun.functions.primitives import Expression, Primitives
@@ -26,8 +29,7 @@ def _check_positive(call: Call) -> tuple[str, ...]:
     return ()
 
 
-def _shares(call: Call, at: Evaluator, zero_allowed: bool) -> Floats:
-    columns = call.arguments[0].columns
+def shares_at(at: Evaluator, columns: Sequence[str], zero_allowed: bool = True) -> Floats:
     x = at.of(columns)
     least = int(x.argmin())
     if x[least] < 0 or (x[least] == 0 and not zero_allowed):
@@ -49,6 +51,38 @@ def _log_sum_model(call: Call, model: Primitives) -> Expression:
     sizes = model.sizes(columns)
     rest = model.affine((), np.zeros(0), a @ np.log(sizes) / model.unit)
     return rest + (a / model.unit) @ cp.log(model.affine(columns, diagonal(1 / sizes), 0.0))
+
+
+def _powers(call: Call) -> tuple[tuple[str, ...], Floats]:
+    """The variables that count in a geometric mean, and their shares."""
+    columns, a = call.arguments[0].columns, row(call)
+    return tuple(columns[place] for place in np.flatnonzero(a)), a[a != 0] / a.sum()
+
+
+def _geomean(call: Call, at: Evaluator) -> float:
+    columns, powers = _powers(call)
+    return float(np.prod(shares_at(at, columns) ** powers))
+
+
+def _geomean_model(call: Call, model: Primitives) -> Expression:
+    """The largest t with sum a_i t ln(t / x_i) <= 0."""
+    (columns, powers), mean = _powers(call), cp.Variable()
+    sizes = model.sizes(columns)
+    # Each x_i is counted in its own size, and all in a unit that keeps the mean as it is.
+    factor = np.prod(sizes**powers) / model.unit
+    shares = model.affine(columns, diagonal(factor / sizes), 0.0)
+    model.require(powers @ cp.rel_entr(mean * np.ones(len(powers)), shares) <= 0)
+    return mean
+
+
+def _check_powers(call: Call) -> tuple[str, ...]:
+    one_row(call)
+    require_all(call, call.arguments[0], row(call) >= 0, "an entry of 0 or more")
+    if not row(call).any():
+        raise InputError(
+            f"{call.name} needs an entry above 0 in {call.arguments[0].label}", call.span
+        )
+    return ()
 
 
 def _pcvar(name: str, sign: int) -> Function:
@@ -89,7 +123,7 @@ FUNCTIONS = (
         None,
         (Slot.MATRIX,),
         "sum x_i ln(x_i / a_i), for x >= 0",
-        lambda call, at: float(rel_entr(_shares(call, at, True), row(call)).sum()),
+        lambda call, at: float(rel_entr(shares_at(at, call.arguments[0].columns), row(call)).sum()),
         lambda call: (Magnitude(call.arguments[0].columns, np.ones(len(row(call)))),),
         Curvature.CONVEX,
         model=_entropy_model,
@@ -100,11 +134,22 @@ FUNCTIONS = (
         None,
         (Slot.MATRIX,),
         "sum a_i ln x_i, for x > 0",
-        lambda call, at: float(row(call) @ np.log(_shares(call, at, False))),
+        lambda call, at: float(row(call) @ np.log(shares_at(at, call.arguments[0].columns, False))),
         lambda call: (Magnitude((), np.zeros(0), degree=0, weight=float(row(call).sum())),),
         Curvature.CONCAVE,
         model=_log_sum_model,
         check=_check_positive,
+    ),
+    Function(
+        "geomean",
+        None,
+        (Slot.MATRIX,),
+        "the product of x_i to the power a_i / sum a, for x >= 0",
+        _geomean,
+        lambda call: (Magnitude(*_powers(call)),),
+        Curvature.CONCAVE,
+        model=_geomean_model,
+        check=_check_powers,
     ),
     _pcvar("pcvar", 1),
     _pcvar("pcvar_g", -1),

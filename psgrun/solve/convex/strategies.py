@@ -194,6 +194,7 @@ def _first(task: Task, elastic: bool) -> Formulation:
 def _first_scale(task: Task) -> Scale:
     """Solvers equilibrate a program themselves. Only rows that they never see need our scale."""
     has_rows = any(isinstance(a, Scenarios) for call in task.calls for a in call.arguments)
+    has_rows |= any(call.function.screened and not call.function.discrete for call in task.calls)
     return scale_for(task) if has_rows else as_stated(task)
 
 

@@ -29,6 +29,8 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     rows = most_scenarios(task)
     if not needs_warm_start(task):
         return WarmStart(task.origin)
+    if task.start is not None:
+        return WarmStart(task.start, 1.0)
     # A point from a search, or one that time cuts short, may depend on the guess. That guess must
     # not have seen held-out rows.
     is_private = fixing or task.integer.any() or task.deadline < math.inf

@@ -7,16 +7,18 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import variables_of
+from psgrun.functions.kernels import Kernel, Taylor
 from psgrun.functions.record import Call
-from psgrun.functions.scenarios import Pairs, Scenarios
+from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios
+from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.problem import Constraint
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model import big_m
-from psgrun.solve.model.affine import AffineRows, FoldLoss, PairLoss
+from psgrun.solve.model.affine import AffineRows, FoldLoss, Listed, PairLoss
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
 from psgrun.solve.model.cutting_planes import CuttingPlanes
@@ -24,6 +26,7 @@ from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
 from psgrun.solve.model.pieces import Drawdowns, Largest
 from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
+from psgrun.solve.model.two_stage import FeasibleStages, StageCosts
 from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
 
@@ -53,7 +56,7 @@ class CallModel:
     call: Call
     placeholders: list[Placeholder] = field(default_factory=list)
     constraints: list[Any] = field(default_factory=list)
-    screens: list[Screen] = field(default_factory=list)
+    screens: list[Screen | FeasibleStages] = field(default_factory=list)
     thresholds: dict[int, Threshold] = field(default_factory=dict)  # by their variable's id
     is_exact: bool = True
 
@@ -93,22 +96,57 @@ class CallModel:
         )
         return self.placeholder(slopes.shape[:-1], lambda _: value)
 
+    def convex(self, expand: Callable[[Floats], Taylor]) -> Any:
+        """The variables themselves stand as the losses."""
+        unit, count = self.unit, len(self.names)
+        itself, p = Listed(AffineRows(np.eye(count), np.zeros(count))), np.ones(count)
+        steps = self.scaling.steps
+
+        def support(x: Floats, _: Floats) -> tuple[Floats, float]:
+            found = expand(x)
+            return found.slopes, found.value - float(found.slopes @ x)
+
+        def scaled(w: Floats, _: Floats) -> Taylor:
+            value, slopes, hessian = expand(w * steps)[:3]
+            return Taylor(
+                value / unit, slopes * steps / unit, hessian * np.outer(steps, steps) / unit
+            )
+
+        if self.cones_only:
+            scaling = self.scaling.in_units_of(unit)
+            return self.screened(CuttingPlanes(scaling, Largest((itself,)), p, support))
+        in_steps = Listed(itself.all.times(1 / steps))
+        return self.screened(SmoothSum(self.scaling.in_units_of(1.0), in_steps, p, Kernel(scaled)))
+
     def require(self, constraint: Any) -> None:
         self.constraints.append(constraint)
 
     def overestimates(self) -> None:
         self.is_exact = False
 
+    def _places(self, columns: Sequence[str]) -> Indices:
+        place = {name: number for number, name in enumerate(self.names)}
+        return np.array([place[name] for name in columns], int)
+
+    def _stage_costs(self, recourse: Recourse) -> PieceLoss:
+        stages, rows = self.task.variables.second_stages(recourse), recourse.data.row_count
+        costs = StageCosts(stages, np.arange(rows), self._places(recourse.columns), len(self.names))
+        loss = PieceLoss(self, lambda: costs, recourse.data.probability)
+        self.screens.append(FeasibleStages(self.scaling, lambda: loss.pieces))
+        return loss
+
     def _fold_loss(self, fold: Any) -> FoldLoss:
         assert isinstance(fold, Fold)  # splines have become folds by now
-        places = None
-        if fold.columns != self.names:
-            place = {name: number for number, name in enumerate(self.names)}
-            places = np.array([place[name] for name in fold.columns], int)
+        places = None if fold.columns == self.names else self._places(fold.columns)
         return FoldLoss(fold, places, len(self.names), fold.matrix in self.task.variables.factored)
 
-    def loss(self, scenarios: Scenarios) -> SourceLoss:
+    def loss(self, scenarios: Scenarios) -> Any:
         given: Any = scenarios.source
+        if isinstance(given, Recourse):
+            return self._stage_costs(given)
+        if isinstance(given, RowMaximum):
+            losses = [(self.loss(member), member.absolute) for member in given.members]
+            return self.largest([z.absolute() if absolute else z for z, absolute in losses])
         source: FoldLoss | PairLoss
         if isinstance(given, Pairs):
             source = PairLoss(

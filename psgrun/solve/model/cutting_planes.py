@@ -1,4 +1,4 @@
-"""Piecewise linear functions of all scenarios at once, which the program knows by tangents."""
+"""Convex functions of all scenarios at once, which the program knows by tangents alone."""
 
 from collections.abc import Callable
 
@@ -17,16 +17,19 @@ def bound_by(scaling: CallScaling, column: int, tangent: Linear) -> int:
 
 
 class CuttingPlanes:
-    """`weights(y, p) . y`, a piecewise linear function with too many pieces to list."""
+    """A function of the losses y, with too many pieces to list or with corners that stop Newton.
+
+    `support(y, p)` gives the weights and the constant of its tangent at y.
+    """
 
     def __init__(
         self,
         scaling: CallScaling,
         pieces: Pieces,
         p: Floats,
-        weights: Callable[[Floats, Floats], Floats],
+        support: Callable[[Floats, Floats], tuple[Floats, float]],
     ) -> None:
-        self.scaling, self.pieces, self.p, self.weights = scaling, pieces, p, weights
+        self.scaling, self.pieces, self.p, self.support = scaling, pieces, p, support
         self.tangents: list[Linear] = []
 
     def bind(self, _: float | None) -> Linear:
@@ -61,7 +64,9 @@ class CuttingPlanes:
 
     def _tangent(self, place: Floats) -> Linear:
         y, piece = self.pieces.top(self.pieces.base(place * self.scaling.steps))
-        return self.scaling.scaled(self.pieces.total(self.weights(y, self.p), piece))
+        weights, constant = self.support(y, self.p)
+        total = self.pieces.total(weights, piece)
+        return self.scaling.scaled(total._replace(constant=total.constant + constant))
 
     def _add(self, tangent: Linear) -> None:
         self.tangents.append(tangent)

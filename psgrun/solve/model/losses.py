@@ -37,6 +37,7 @@ class Host(Protocol):
     ) -> Any: ...
     def screened(self, screen: Any) -> Any: ...
     def rows(self, rows: AffineRows) -> Any: ...
+    def require(self, constraint: Any) -> None: ...
     def order_statistic(self, loss: Any, tail: float) -> Any: ...
 
 
@@ -109,8 +110,25 @@ class PieceLoss:
         return self.model.screened(Maximum(self.model.scaling, self.pieces, counts))
 
     def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Any:
-        planes = CuttingPlanes(self.model.scaling, self.pieces, self.probability, weights)
-        return self.model.screened(planes)
+        parts = self.model.scaling, self.pieces, self.probability
+        return self.model.screened(CuttingPlanes(*parts, lambda y, p: (weights(y, p), 0.0)))
+
+    def squared_hinge(self, threshold: float) -> Any:
+        return self._by_tangents(kernels.SQUARED_HINGE, self.model.size, threshold)
+
+    def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
+        return self._by_tangents(kernel, unit)
+
+    def _by_tangents(self, kernel: kernels.Kernel, unit: float, shift: float = 0.0) -> Any:
+        def support(y: Floats, p: Floats) -> tuple[Floats, float]:
+            nonlocal kernel
+            z = (y - shift) / unit
+            kernel = kernel.sharpened(z, p) or kernel
+            found = kernel.expand(z, p)
+            return found.slopes, unit * found.value - float(found.slopes @ y)
+
+        scaling = self.model.scaling.in_units_of(unit)
+        return self.model.screened(CuttingPlanes(scaling, self.pieces, self.probability, support))
 
     def order_statistic(self, tail: float) -> Any:
         return self.model.order_statistic(self, tail)
@@ -187,13 +205,17 @@ class SourceLoss(PieceLoss):
         return cp.sum_squares(signed.factor()) - 2 * w * self.mean() + w * w
 
     def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
+        if self.is_absolute:
+            return self._by_tangents(kernel, unit)
         return self._smooth(kernel, unit, None)
 
     def _smooth(self, kernel: kernels.Kernel, unit: float, shift: AffineRows | None) -> Any:
         assert isinstance(self.pieces, Largest)
         (loss,), p = self.pieces.parts, self.probability
         loss = loss if shift is None else Moved(loss, 1.0, shift)
+        if self.model.cones_only and kernel.has_corners:
+            return self._by_tangents(kernel, unit)
         if self.model.cones_only:
             rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
-            return kernel.cone(self.model.rows(rows), p)
+            return kernel.cone(self.model.rows(rows), p, self.model.require)
         return self.model.screened(SmoothSum(self.model.scaling.in_units_of(unit), loss, p, kernel))

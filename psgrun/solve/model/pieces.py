@@ -11,6 +11,7 @@ import numpy as np
 from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.rows import dense
 from psgrun.solve.model.affine import Affine, AffineRows, Listed, stacked
+from psgrun.solve.model.two_stage import StageCosts
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,4 +108,4 @@ class Drawdowns:
         return replace(self, kept=self.kept[index])
 
 
-Pieces = Largest | Drawdowns
+Pieces = Largest | Drawdowns | StageCosts

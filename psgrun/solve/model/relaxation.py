@@ -19,6 +19,7 @@ from psgrun.solve.model.call_model import CallModel, Formulation, Screen
 from psgrun.solve.model.compile import add_model
 from psgrun.solve.model.screening import Hinges
 from psgrun.solve.model.smooth_sums import SmoothSum
+from psgrun.solve.model.two_stage import FeasibleStages
 from psgrun.solve.scaling.scaled_rows import linear_rows
 from psgrun.solve.task import Task
 
@@ -29,7 +30,7 @@ def most_scenarios(task: Task) -> int:
         scenario_count(argument)
         for call in task.calls
         for argument in call.arguments
-        if isinstance(argument, Scenarios) and (call.function.screened or argument.absolute)
+        if isinstance(argument, Scenarios) and (call.function.screened or not argument.is_affine)
     )
     return max(counts, default=0)
 
@@ -39,7 +40,7 @@ class Relaxation:
         self.task, self.formulation = task, formulation
         self.steps = formulation.scale.columns
         self.program = ProgramBuilder(is_scaled=not formulation.scale.is_stated)
-        self.screens: list[tuple[Screen, Constraint | None]] = []
+        self.screens: list[tuple[Screen | FeasibleStages, Constraint | None]] = []
         self.is_exact = True  # whether its optimum bounds the task's
         self.omits_bounds = False
         self.excess: list[int] = []  # the columns by which elastic constraints give way

@@ -15,6 +15,13 @@ from psgrun.solve.model.screening import smallest
 _CHUNK_ENTRIES = 65_536  # a block of rows that stays in the processor's cache
 
 
+def _bending_up(hessian: Floats, lost: Floats | float) -> Floats:
+    """The difference can lose every digit, and must not end up bending downwards."""
+    rounding = 10 * tol.EPSILON * abs(np.trace(hessian))
+    eigenvalues, vectors = np.linalg.eigh(hessian - lost)
+    return (vectors * (eigenvalues * (eigenvalues > rounding))) @ vectors.T
+
+
 class SmoothSum:
     """A kernel of the losses, as its tangent at a centre and its Hessian there.
 
@@ -63,6 +70,9 @@ class SmoothSum:
     def hessian(self, exact: bool = False) -> Floats:
         """At the centre. The costly part is kept while the curvatures stay nearly the same."""
         curvatures, known = self.expansion.curvatures, self._curvatures
+        if curvatures.ndim == 2:
+            steps = self.loss.rows(np.arange(len(curvatures))).slopes * self.scaling.steps
+            return _bending_up(steps.T @ curvatures @ steps / self.scaling.size**2, 0.0)
         if exact and self.kernel.flat_below_zero:
             curvatures = curvatures * (self.z > tol.SOLVER)
         allowed = 0.0 if exact or len(self.z) < 5000 else 0.03 * curvatures.sum()
@@ -71,11 +81,11 @@ class SmoothSum:
         ):
             self._hessian, self._curvatures = self._gram(curvatures), curvatures
             if coupling := self.expansion.coupling:
-                # The difference can lose every digit, and must not end up bending downwards.
-                rounding = 10 * tol.EPSILON * np.trace(self._hessian)
-                coupled = self._hessian - coupling * np.outer(self.gradient, self.gradient)
-                eigenvalues, vectors = np.linalg.eigh(coupled)
-                self._hessian = (vectors * (eigenvalues * (eigenvalues > rounding))) @ vectors.T
+                lost = coupling * np.outer(self.gradient, self.gradient)
+                if self.expansion.flat is not None:
+                    flat = self.scaling.scaled(self.loss.total(self.expansion.flat)).slopes
+                    lost += np.outer(flat, flat)
+                self._hessian = _bending_up(self._hessian, lost)
         return self._hessian
 
     def _gram(self, curvatures: Floats) -> Floats:

@@ -16,7 +16,8 @@ from psgrun.functions.derive import MOST_LISTED_PAIRS
 from psgrun.functions.evaluator import Variables
 from psgrun.functions.kernels import Kernel
 from psgrun.functions.primitives import Expression
-from psgrun.functions.scenarios import Pairs, Scenarios
+from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios
+from psgrun.functions.two_stage.recourse import Recourse
 
 NEEDS_SEARCH = "is not convex, and needs a search"
 
@@ -51,17 +52,25 @@ class Textbook:
             return cp.Constant(constant if np.size(constant) else 0.0)
         return slopes @ self._part(columns) + constant
 
+    def convex(self, expand: Any) -> NoReturn:
+        raise NoModelError("has no conic form, and is solved by Newton's method")
+
     def rows(self, fold: Fold) -> Expression:
         """A x + b."""
         return self.affine(fold.columns, fold.pick(fold.matrix.values), fold.benchmark())
 
     def loss(self, scenarios: Scenarios) -> "RowLoss":
-        source = scenarios.source
+        source: Any = scenarios.source
+        if isinstance(source, RowMaximum):
+            losses = [(self.loss(member), member.absolute) for member in source.members]
+            return self.largest([z.absolute() if absolute else z for z, absolute in losses])
+        if isinstance(source, Recourse):
+            return self._second_stages(source)
         loss = self._pairs(source) if isinstance(source, Pairs) else self._loss(source)
         return loss.negated() if scenarios.gain else loss
 
     def scores(self, scenarios: Scenarios) -> tuple["RowLoss", Floats]:
-        assert not isinstance(scenarios.source, Pairs)
+        assert isinstance(scenarios.source, Fold | Spline)
         fold, product = self._product(scenarios.source)
         return RowLoss(self, -product, fold.probability()), fold.benchmark()
 
@@ -91,6 +100,26 @@ class Textbook:
     def _loss(self, source: Fold | Spline) -> "RowLoss":
         fold, product = self._product(source)
         return RowLoss(self, fold.benchmark() - product, fold.probability())
+
+    def _second_stages(self, recourse: Recourse) -> "RowLoss":
+        """A copy of y for each scenario."""
+        table, count, first = recourse.table, recourse.data.row_count, len(recourse.columns)
+        everything, last = np.arange(count), slice(-2, None)
+        y = cp.Variable((count, table.base.shape[1] - first - 2))
+        both = cp.hstack([cp.outer(np.ones(count), self._part(recourse.columns)), y])
+        rows = [
+            cp.sum(cp.multiply(table.part(slice(k, k + 1), slice(-2), everything)[:, 0], both), 1)
+            for k in range(len(table.base) - 2)
+        ]
+        for values, bounds in (
+            (y, table.part(last, slice(first, -2), everything).swapaxes(1, 2)),
+            (cp.vstack(rows[1:]).T, table.part(slice(1, -2), last, everything)),
+        ):
+            for side, sign in enumerate((-1, 1)):
+                bound = np.broadcast_to(bounds[..., side], values.shape)
+                if (finite := np.isfinite(bound)).any():
+                    self.require(sign * values[finite] <= sign * bound[finite])
+        return RowLoss(self, rows[0], recourse.data.probability())
 
     def _pairs(self, pairs: Pairs) -> "RowLoss":
         first, second = self._loss(pairs.first), self._loss(pairs.second)
@@ -152,7 +181,7 @@ class RowLoss:
         return cp.multiply(np.sqrt(self.probability), self.z)
 
     def smooth(self, kernel: Kernel, unit: float) -> Expression:
-        return kernel.cone(self.z / unit, self.probability)
+        return kernel.cone(self.z / unit, self.probability, self.model.require)
 
     def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
         """Such weights integrate CVaR over its levels, or else the positive part of CVaR.
@@ -167,7 +196,8 @@ class RowLoss:
             return by_rank.sum() * self._positive_integral(steps)
         drops = steps * -np.diff(by_rank, append=0)
         used = np.flatnonzero(drops > 0)
-        return drops[used] @ self._tail_sums((used + 1) / steps)
+        sums = drops[used] @ self._tail_sums((used + 1) / steps) if len(used) else 0
+        return sums + drops[-1] * self.mean() if drops[-1] < 0 else sums  # a deviation has no mean
 
     def _tail_sums(self, tails: Floats) -> Expression:
         """For each tail's probability u, S(u) = u CVaR at the level 1 - u."""

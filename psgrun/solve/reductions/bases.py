@@ -8,6 +8,7 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
+from psgrun.data.spline import Spline
 from psgrun.functions.record import Call
 from psgrun.functions.rows import matrix_rows, weights_of
 from psgrun.functions.scenarios import Scenarios, parts_of
@@ -37,15 +38,15 @@ def substitutions(task: Task) -> dict[Any, Substitution]:
     # A lone least-squares fit works to forty digits where it must.
     is_direct = len(task.calls) == 1 and is_least_squares(task.calls[0]) and not task.solver
     has_free = is_free.sum() > 1 and not (is_direct or task.selection)
-    for call in task.calls:
+    for call in (leaf for whole in task.calls for leaf in whole.leaves):
         for part in (p for a in call.arguments if isinstance(a, Scenarios) for p in parts_of(a)):
-            if part not in found and not isinstance(part, Fold):
+            if part not in found and isinstance(part, Spline):
                 basis = part.basis()
                 hidden = basis.design.columns
                 found[part] = Substitution(
                     call, part.columns, hidden, basis.to_raw, basis.design, basis.limits
                 )
-            elif part not in found and has_free:
+            elif part not in found and has_free and isinstance(part, Fold):
                 free = np.flatnonzero(is_free[task.variables.positions(part.columns)])
                 found[part] = _orthogonalized(call, part, free)
     return {part: change for part, change in found.items() if change}

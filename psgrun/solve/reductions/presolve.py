@@ -8,7 +8,7 @@ from psgrun.common.wording import joined
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import CATALOGUE, variables_of
-from psgrun.functions.record import Term
+from psgrun.functions.record import Call, Slot, Term
 from psgrun.solve.task import Outcome, Task
 
 
@@ -16,6 +16,7 @@ class Presolve:
     """Afterwards no coefficient is 0, and every constraint has a bound."""
 
     def apply(self, task: Task) -> Task:
+        task = task.with_terms(lambda term: Term(term.coefficient, _on_scenarios(term.call)))
         objective = tuple(term for term in task.objective if term.coefficient)
         bounded = [constraint for constraint in task.constraints if constraint.is_bounded]
         constraints = tuple(
@@ -42,6 +43,12 @@ class Presolve:
             return outcome
         note = "set as near to 0 as the Box allows, since nothing optimized depends on them"
         return replace(outcome, notes=(f"{note}: {joined(self.idle)}", *outcome.notes))
+
+
+def _on_scenarios(call: Call) -> Call:
+    if call.function.slots[0] is Slot.CALL and any(c.function.on_scenarios for c in call.leaves):
+        return replace(call, arguments=tuple(map(_on_scenarios, call.arguments)))
+    return call.function.on_scenarios(call) if call.function.on_scenarios else call
 
 
 def _zero(term: Term) -> Term:

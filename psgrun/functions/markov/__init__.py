@@ -1,0 +1,1 @@
+"""Hidden Markov models: their recursions, and their fit."""

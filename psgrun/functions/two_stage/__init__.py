@@ -1,0 +1,1 @@
+"""`recourse`: a linear program per scenario, whose least cost is the loss."""
