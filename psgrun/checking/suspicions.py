@@ -19,7 +19,6 @@ from psgrun.problem import Problem
 
 _TAIL_MEASURE = re.compile(r"(?:.*_)?(?:cvar|var|cdar)(?:multi)?_(?!comp|err)")
 _PRICE_ROWS = 200  # enough to tell prices from returns
-_PROBED_ROWS = 8
 
 
 def call_notes(call: Call, bench: Workbench) -> Iterator[str]:
@@ -80,10 +79,10 @@ def _looks_like_prices(matrix: Matrix) -> bool:
 def _constant_here(fold: Fold, bench: Workbench) -> Iterator[str]:
     """The columns that are constant in the fold and not in its matrix, with no pass per fold."""
     matrix, order = fold.matrix, fold.order
-    places = np.concatenate(
-        [np.linspace(*run, _PROBED_ROWS, False, dtype=int) for run in fold.runs]
-    )
+    start, stop = fold.runs[0][0], fold.runs[-1][1]
+    places = [start, (start + fold.runs[0][1]) // 2, (fold.runs[-1][0] + stop) // 2, stop - 1]
     probes = matrix.values[places if order is None else order[places]]
+    outside = matrix.row_count - fold.row_count
     for column in np.flatnonzero((probes == probes[0]).all(axis=0)).tolist():
         value = probes[0, column]
 
@@ -92,6 +91,5 @@ def _constant_here(fold: Fold, bench: Workbench) -> Iterator[str]:
             return np.flatnonzero(differs if order is None else differs[order])
 
         found = bench.once((matrix, id(order), column, value), others)
-        edges = np.searchsorted(found, fold.runs)
-        if len(found) and (edges[:, 0] == edges[:, 1]).all():
+        if 0 < len(found) <= outside and not np.diff(np.searchsorted(found, fold.runs)).any():
             yield matrix.columns[column]

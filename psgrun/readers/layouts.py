@@ -14,6 +14,7 @@ from psgrun.readers.header import Header, Line, find_header, has_id, is_value
 from psgrun.readers.numbers import is_number
 from psgrun.readers.table import Expected
 
+_SENTENCE = re.compile(r"[^\W\d]{3} [^\W\d]{2}")
 _DECIMAL_COMMA = re.compile(r"(?<![.\w])\d+,\d+(?![.\w])")
 
 
@@ -44,10 +45,13 @@ class Head:
             return False
         if len(cells) != len(self.header.cells):  # numbers beside one label are a faulty row
             return len(words) > 1 or not any(map(is_number, inside))
-        if inside:
-            return all(map(_is_word, inside))
-        # Either text that a spreadsheet has padded, or a named row without values.
-        return not any(_is_word(row.cells[0]) for row in self.data)
+        if inside and all(map(_is_word, inside)):
+            return True
+        first = cells[0].strip()
+        if not any(_is_word(row.cells[0]) for row in self.data):  # dates, numbers or no labels
+            return not inside or (first.isalpha() and 0 not in self._numeric)
+        # Either a sentence that a spreadsheet has padded, or a named row without values.
+        return " " in first and not "".join(cells[1:]).strip()
 
 
 def find_head(rows: Sequence[Line], separator: str, form: Expected) -> Head:
@@ -65,8 +69,9 @@ def find_head(rows: Sequence[Line], separator: str, form: Expected) -> Head:
 
 
 def _is_word(cell: str) -> bool:
-    is_text = any(map(str.isalpha, cell)) and not cell[0].isdigit()
-    return is_text and not is_value(cell) and cell.lower() not in TRUTHS
+    # What starts with a digit is a date or a code, unless it goes on as a sentence.
+    is_text = _SENTENCE.search(cell) if cell[:1].isdigit() else any(map(str.isalpha, cell))
+    return bool(is_text) and not is_value(cell) and cell.lower() not in TRUTHS
 
 
 def _is_text(cells: Sequence[str]) -> bool:
@@ -84,7 +89,7 @@ def _head(rows: Sequence[Line], separator: str, form: Expected) -> Head:
     if header.index < 0:
         return Head(rows, _for_bare_values(rows, header) if form.bare_values else header)
     header = _stacked(rows, header)
-    return Head(rows, header if header.fits else _fitted(Head(rows, header)))
+    return Head(rows, header if header.fits else _fitted(Head(rows, header), separator))
 
 
 def _for_bare_values(rows: Sequence[Line], header: Header) -> Header:
@@ -95,7 +100,7 @@ def _for_bare_values(rows: Sequence[Line], header: Header) -> Header:
     return header
 
 
-def _fitted(head: Head) -> Header:
+def _fitted(head: Head, separator: str) -> Header:
     """The header with the width of its rows, if their difference has an everyday cause."""
     header, rows = head.header, head.data
     if not (rows and header.width):
@@ -111,8 +116,8 @@ def _fitted(head: Head) -> Header:
     are_names = not (any(map(is_value, firsts)) or repeated(firsts))
     is_quoted = head.rows[header.index].text.startswith('"') and rows[0].text.startswith('"')
     # A separator inside a name or a number would give the same extra field.
-    is_split = all(_DECIMAL_COMMA.search(row.text) for row in rows) or (
-        len(header.cells) == 1 and " " in header.cells[0]
+    is_split = (len(header.cells) == 1 and " " in header.cells[0]) or (
+        separator == "," and all(_DECIMAL_COMMA.search(r.text) and "." not in r.text for r in rows)
     )
     is_one_short = len(header.cells) == header.width - 1 and not has_id(header.cells)
     if is_one_short and (is_quoted or (not is_split and (are_counted or are_names))):

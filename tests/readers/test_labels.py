@@ -134,6 +134,10 @@ def test_slips_in_files(refusal, text, words):
 ROWS = "2024-01-02,1,2\n2024-01-03,3,4\n"
 LAYOUTS = {
     "footer": f"date,a,b\n{ROWS}\nCopyright 2024 Nobody\n",
+    "footer that starts with a year": f"date,a,b\n{ROWS}\n2024 figures are provisional\n",
+    "second table of years": f"date,a,b\n{ROWS}\nyear,2020,2021\nmean,5,6\n",
+    "footer below names": "name,a,b\nx,1,2\ny,3,4\n,,\nSource: nobody,,\n",
+    "r with decimal commas": "a;b\n1;1,0;2\n2;3,0;4\n",
     "padded footer": f"date,a,b\n{ROWS},,\nSource: nobody,,\n",
     "second table": f"Monthly\n\n,a,b\n{ROWS}\n Annual \n,a,b\n2022,5,6\n2023,7,8\n2024,9,0\n",
     "wider table": f"date,a,b\n{ROWS}\nyear,a,b,c\n2022,5,6,7\n2023,7,8,9\n2024,9,0,1\n",
