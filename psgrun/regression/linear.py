@@ -1,5 +1,6 @@
 """Linear regression with standard errors and leave-one-out errors."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from psgrun.linalg.moments import norms
 from psgrun.regression.inputs import observations_of
 from psgrun.regression.models import LinearFit
 from psgrun.regression.observations import Observations
+from psgrun.regression.significance import r_squared
 
 _DEFECTIVE = 1e-15  # 1 - leverage: below this, the leverage is 1 in double precision
 _NEARLY_DEFECTIVE = 1e-3
@@ -47,9 +49,9 @@ def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
     freedom = count - rank
     # The first column holds the estimates, and the others a square root of their covariance.
     table = solution.words[0, :-1, None]
+    mean_square = float(probability @ found.residuals**2)
     if freedom > 0:
-        deviation = np.sqrt(probability @ found.residuals**2 / freedom)
-        table = np.hstack([table, found.root * deviation])
+        table = np.concatenate([table, found.root * math.sqrt(mean_square / freedom)], axis=1)
     shared = basis.share(table[1:], basis.scale)
     constant, residuals, used = table[0], found.residuals * rows.unit[-1], weights > 0
     if len(basis.others):
@@ -62,7 +64,9 @@ def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
         for start in range(0, len(idle), rows.chunk_rows):
             chunk = idle[start : start + rows.chunk_rows]
             residuals[chunk] -= rows.read(chunk, centre)[:, 1:-1] @ change[:, 0] * rows.unit[-1]
-    table = np.vstack([shared * (rows.unit[-1] / rows.unit[:-1, None]), constant * rows.unit[-1]])
+    table = np.concatenate(
+        [shared * (rows.unit[-1] / rows.unit[:-1, None]), [constant * rows.unit[-1]]]
+    )
     estimates, root = table[:, 0] + 0.0, table[: len(table) - (not intercept), 1:]
 
     is_defective = used & ((found.slack < _DEFECTIVE) | (freedom <= 0))
@@ -88,6 +92,7 @@ def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
         rms_error=errors[0],
         mean_abs_error=errors[1],
         mean_rel_error=errors[2],
+        r_squared=r_squared(solution, mean_square, intercept),
         notes=(*sample.notes, *notes),
         standard_errors=_lengths(root.T) if freedom > 0 else None,
         covariance=covariance,
@@ -97,7 +102,7 @@ def fit_sample(sample: Observations, intercept: bool) -> LinearFit:
         loo_rms_error=loo_errors[0],
         loo_mean_abs_error=loo_errors[1],
         loo_mean_rel_error=loo_errors[2],
-        defective_rows=np.flatnonzero(is_defective),
+        defective_rows=is_defective.nonzero()[0],
     )
 
 
@@ -112,11 +117,11 @@ def _errors(residuals: Floats, target: Floats, used: Any) -> list[Any]:
     if not used.all():
         residuals, target = residuals[used], target[used]
     sizes, count = np.abs(residuals), len(residuals)
-    rms, mean = _lengths(sizes[:, None])[0] / np.sqrt(count), sizes.sum() / count
+    rms, mean = _lengths(sizes[:, None])[0] / math.sqrt(count), sizes.sum() / count
     if not target.all():
         sizes, target = sizes[target != 0], target[target != 0]
     relative = (sizes / np.abs(target)).sum() / len(target) if len(target) else np.nan
-    return [float(rms), float(mean), float(relative) if np.isfinite(relative) else None]
+    return [float(rms), float(mean), float(relative) if math.isfinite(relative) else None]
 
 
 def _lengths(table: Floats) -> Floats:

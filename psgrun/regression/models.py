@@ -12,6 +12,7 @@ from psgrun.common.wording import counted
 from psgrun.regression import storage
 from psgrun.regression.inputs import matrix_of
 from psgrun.regression.observations import as_frame, is_pandas
+from psgrun.regression.significance import two_sided_p
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +34,7 @@ class Model:
     rms_error: float
     mean_abs_error: float
     mean_rel_error: float | None  # None if b is 0 throughout
+    r_squared: float | None  # None if b leaves nothing to explain
     notes: tuple[str, ...]
 
     def predict(self, A: Any) -> Floats:
@@ -86,6 +88,21 @@ class LinearFit(Model):
     loo_mean_abs_error: float | None
     loo_mean_rel_error: float | None
     defective_rows: Indices
+
+    @property
+    def t_statistics(self) -> Floats | None:
+        """Each estimate over its standard error; NaN where both are 0."""
+        if self.standard_errors is None:
+            return None
+        estimates = np.append(self.coefficients, self.intercept)[: len(self.standard_errors)]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return estimates / self.standard_errors
+
+    @property
+    def p_values(self) -> Floats | None:
+        """Two-sided, from Student's t with the fit's degrees of freedom."""
+        t = self.t_statistics
+        return None if t is None else two_sided_p(t, self.degrees_of_freedom)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -12,15 +12,17 @@ import numpy as np
 from psgrun.common.arrays import Floats, Indices
 from psgrun.common.errors import InputError, Span
 from psgrun.common.files import write_whole
+from psgrun.regression.significance import r_squared_of_slopes
 
 FORMAT = "psgrun model"
-VERSION = 2  # adds `levels`
+VERSION = 2  # adds `levels` and, in most files, `r_squared`
 _KINDS = {"LinearFit": "linear_regression", "Selection": "predictive_least_squares"}
 
 
-def plain_fields(model: Any) -> dict[str, Any]:
-    """The model's fields in JSON's types, with null for NaN."""
-    return {field.name: _plain(getattr(model, field.name)) for field in fields(model)}
+def plain_fields(model: Any, *derived: str) -> dict[str, Any]:
+    """The model's fields in JSON's types, with null for what is not finite."""
+    names = [*(field.name for field in fields(model)), *derived]
+    return {name: _plain(getattr(model, name)) for name in names}
 
 
 def json_text(record: dict[str, Any]) -> str:
@@ -34,7 +36,7 @@ def save(model: Any, path: Path) -> None:
     record = {"format": FORMAT, "version": VERSION, "kind": kind, **plain_fields(model)}
     if model.levels is None:
         record["version"] = 1
-        del record["levels"]
+        del record["levels"], record["r_squared"]
     write_whole(path, json_text({**record, "sha256": _digest(record)}))
 
 
@@ -64,9 +66,19 @@ def load(path: Path, classes: Iterable[type]) -> Any:
         record["levels"] = None
     try:
         kind = {_KINDS[kind.__name__]: kind for kind in classes}[record["kind"]]
+        if "r_squared" not in record:
+            record["r_squared"] = _recovered_r_squared(record)
         return kind(**{f.name: _restored(record[f.name], f.type) for f in fields(kind)})
     except (KeyError, TypeError, ValueError) as error:
         raise refusal(f"the model file is damaged: a field is missing or wrong ({error})") from None
+
+
+def _recovered_r_squared(record: dict[str, Any]) -> float | None:
+    """Without an intercept, a file does not say whether its columns span a constant."""
+    if not record["has_intercept"] or record.get("covariance") is None:
+        return None
+    slopes, covariance = np.array(record["coefficients"]), np.array(record["covariance"])
+    return r_squared_of_slopes(slopes, covariance[:-1, :-1], record["degrees_of_freedom"])
 
 
 def _digest(record: dict[str, Any]) -> str:
@@ -76,7 +88,7 @@ def _digest(record: dict[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        missing = np.isnan(value)
+        missing = ~np.isfinite(value)
         return (np.where(missing, np.array(None), value) if missing.any() else value).tolist()
     return list(value) if isinstance(value, tuple) else value
 
