@@ -3,15 +3,23 @@
 import csv
 import io
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from psgrun.common.errors import InputError
 
 
 def write_whole(path: Path, text: str, draft: Path | None = None) -> None:
-    """Write `text` as UTF-8 to `draft`, a new file on the same disk, and rename that to `path`.
+    """Write `text` as UTF-8; see `writing_whole`."""
+    with writing_whole(path, draft) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def writing_whole(path: Path, draft: Path | None = None) -> Iterator[BinaryIO]:
+    """Open `draft`, a new file on the same disk, and rename it to `path` once it is written.
 
     A link at `path` is replaced, not followed. A refusal by the system raises InputError.
     """
@@ -19,7 +27,7 @@ def write_whole(path: Path, text: str, draft: Path | None = None) -> None:
     try:
         try:
             with open(draft, "xb") as file:
-                file.write(text.encode())
+                yield file
             os.replace(draft, path)
         except BaseException:
             with suppress(OSError):

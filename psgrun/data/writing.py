@@ -42,6 +42,11 @@ def matrix_text(matrix: Matrix) -> str:
     return _lines([header, *map(_numbers, cells)])
 
 
+def table_text(rows: Iterable[Iterable[str]]) -> str:
+    """Cells of any text."""
+    return _lines(map(_quoted, row) for row in rows)
+
+
 def _entries(cells: Any) -> list[tuple[str, str, str]]:
     found = cells.tocsr().tocoo()
     rows, columns = (map(str, (index + 1).tolist()) for index in found.coords)

@@ -19,7 +19,7 @@ from psgrun.data.objects import Matrix
 from psgrun.data.source import Source
 from psgrun.readers.assembly import grid_matrix, matrix_form, table_matrix
 from psgrun.readers.formats import is_parquet, read_parquet, read_table
-from psgrun.readers.frames import array_grid, as_pandas, frame_grid
+from psgrun.readers.frames import Grid, array_grid, as_pandas, frame_grid
 from psgrun.readers.pmatrix import entries_grid
 from psgrun.readers.table import Expected
 
@@ -50,22 +50,25 @@ def given_matrix(
 ) -> tuple[Matrix, list[str]]:
     """A DataFrame or a `(column names, array)` pair as a matrix, and notes on it."""
     source = Source(origin or name, legacy)
-    given = as_pandas(given, name)
-    if isinstance(given, pd.Series):
-        given = given.to_frame("value" if given.name is None else given.name)
     declared = set(map(column_name, labels))
-    if isinstance(given, pd.DataFrame):
-        grid = frame_grid(_with_index_labels(given, declared) if declared else given, source)
-    elif _is_pair(given):
-        grid = array_grid(given[0], given[1], source)
-    else:
-        raise source.error(
-            f"a matrix is a DataFrame or a (column names, array) pair, not {type(given).__name__}"
-        )
-    matrix = grid_matrix(name, grid, declared)
+    matrix = grid_matrix(name, given_grid(given, source, declared), declared)
     if origin and name.startswith("pmatrix_"):
         matrix = replace(matrix, values=sparse.csr_array(matrix.values))
     return matrix, source.notes
+
+
+def given_grid(given: Any, source: Source, declared: Collection[str]) -> Grid:
+    """The columns of a matrix in memory, with the levels of its index that are declared labels."""
+    given = as_pandas(given, source.name)
+    if isinstance(given, pd.Series):
+        given = given.to_frame("value" if given.name is None else given.name)
+    if isinstance(given, pd.DataFrame):
+        return frame_grid(_with_index_labels(given, declared) if declared else given, source)
+    if _is_pair(given):
+        return array_grid(given[0], given[1], source)
+    raise source.error(
+        f"a matrix is a DataFrame or a (column names, array) pair, not {type(given).__name__}"
+    )
 
 
 def _is_pair(given: Any) -> bool:
