@@ -65,9 +65,12 @@ def _optimized(problem: Problem, points: Points) -> Result:
     if result.status is not Status.CALCULATED:
         reasons = result.conflicts + result.notes[len(problem.notes) :]
         return Result(problem.name, Status.FAILED, notes=notes + reasons, solver=outcome.solver)
+    notes += result.notes[len(problem.notes) :]
     if outcome.ray is not None:
         notes += (f"no point is optimal: the objective creeps on as {ray_text(task, outcome.ray)}",)
-    notes += (TIE_NOTE,) * bool(outcome.tied)
+    if outcome.tied:
+        movable = np.unique(task.variables.positions(outcome.tied))
+        notes += (f"{TIE_NOTE}, and others differ in {task.named(movable)}",)
     gap = None
     if outcome.bound is not None:
         gap = max(float(recheck.total(task.objective, outcome.at) - outcome.bound), 0.0)

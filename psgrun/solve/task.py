@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from psgrun.common.arrays import Flags, Floats
+from psgrun.common.wording import joined
 from psgrun.evaluation.box import Points, bounds_of, per_variable
 from psgrun.evaluation.recheck import (
     closeness,
@@ -40,6 +41,7 @@ class Task:
     deadline: float = math.inf  # on the clock of time.monotonic
     stages: int = 6  # with 0, a search is one quick pass and attempts no proof
     start: Floats | None = None  # a good point, for a search to begin with
+    spelling: Mapping[str, str] = field(default_factory=dict)  # of the variables' names
     selection: SelectionOptions | None = None
     solver: str = ""  # the user's choice
     hidden: int = 0  # so many last variables are not the user's
@@ -83,6 +85,11 @@ class Task:
             integer=np.pad(self.integer, added),
             start=None if self.start is None else np.pad(self.start, added),
         )
+
+    def named(self, variables: Iterable[int]) -> str:
+        """These variables, as a message lists them."""
+        names = (self.variables.names[variable] for variable in variables)
+        return joined([self.spelling.get(name, name) for name in names])
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -137,6 +144,7 @@ def task_of(problem: Problem, points: Points) -> Task:
         types > 0,
         time.monotonic() + settings.timelimit,
         settings.stages,
+        spelling=dict(zip(problem.variables, problem.spelled, strict=True)),
         selection=settings.selection,
         solver=settings.solver,
     )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import INVESTED, matrix, names, returns, solve
 
@@ -175,3 +176,22 @@ def test_a_limit_on_a_utility_whose_domain_excludes_zero(power):
     result = solve(head + INVESTED, **data)
     assert (result.status, result.objective) == ("optimal", 0)
     assert result.constraints["c"].slack <= 1e-9
+
+
+def test_messages_use_the_datas_own_names():
+    rows = pd.DataFrame({"Ab": [1.0, -1.0], "Cd": [0.0, 0.0]}, ["Tech", "Banks"])
+    statement = "minimize\n variable(cd)\nConstraint: c, <= -1\n linearmulti(matrix_a)"
+    conflicts = solve(statement, matrix_a=rows).conflicts
+    assert conflicts[0].endswith("rows Tech, Banks of c")
+    assert "row Tech of c comes no nearer than 1," in conflicts[1]
+    assert solve(statement.replace("-1", "1"), matrix_a=rows).conflicts[0].endswith("Cd falls")
+
+
+@pytest.mark.parametrize("call", ["meansquare", "meanabs_err"])
+def test_a_tie_names_the_variables_that_can_move(call):
+    rng = np.random.default_rng(0)
+    group, other = np.arange(31) % 2, rng.normal(size=31)
+    frame = pd.DataFrame({"One": 1, "Z": other, "a": group, "b": 1 - group})
+    frame["scenario_benchmark"] = other + group + rng.normal(size=31)
+    (note,) = solve(f"minimize\n {call}(matrix_d)", matrix_d=frame).notes
+    assert note.endswith("others differ in One, a, b")

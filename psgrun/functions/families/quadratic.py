@@ -7,6 +7,8 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
@@ -29,20 +31,33 @@ class Square:
         return np.sqrt(np.abs(np.diag(self.values)))
 
     @cached_property
-    def _spectrum(self) -> tuple[Floats, Floats]:
-        sizes = np.where(self.sizes > 0, self.sizes, 1)
-        eigenvalues, vectors = np.linalg.eigh(self.values / np.outer(sizes, sizes))
-        kept = np.abs(eigenvalues) > _ROUNDING * np.abs(eigenvalues).max(initial=0)
-        return eigenvalues[kept], vectors[:, kept].T * sizes
+    def _spectra(self) -> list[tuple[Any, Floats, Floats]]:
+        """For each block of columns that share entries: its columns, eigenvalues and vectors."""
+        linked = self.values != 0
+        labels = (
+            np.zeros(len(linked), int)
+            if linked.all()
+            else connected_components(sparse.csr_array(linked))[1]
+        )
+        order, found = np.argsort(labels, kind="stable"), []
+        for block in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+            sizes = self.sizes[block]
+            if len(block) > 1 and sizes.all():
+                eigenvalues, vectors = np.linalg.eigh(
+                    self.values[np.ix_(block, block)] / np.outer(sizes, sizes)
+                )
+                kept = np.abs(eigenvalues) > _ROUNDING * np.abs(eigenvalues).max()
+                found.append((block, eigenvalues[kept], vectors[:, kept].T * sizes))
+        return found
 
     @cached_property
     def curvature(self) -> Curvature:
-        eigenvalues = self._spectrum[0]
+        signs = np.concatenate([np.diag(self.values), *(found[1] for found in self._spectra)])
         if self.values[self.sizes == 0].any():
             return Curvature.NEITHER
-        if (eigenvalues > 0).all():
+        if (signs >= 0).all():
             return Curvature.CONVEX
-        return Curvature.CONCAVE if (eigenvalues < 0).all() else Curvature.NEITHER
+        return Curvature.CONCAVE if (signs <= 0).all() else Curvature.NEITHER
 
     @cached_property
     def least_eigenvalue(self) -> float:
@@ -51,10 +66,12 @@ class Square:
     @cached_property
     def root(self) -> Any:
         """A triangle R with R'R = the matrix, or its negative."""
-        eigenvalues, vectors = self._spectrum
-        if np.count_nonzero(self.values) == np.count_nonzero(self.sizes):
-            return np.diag(self.sizes)
-        return np.linalg.qr(np.sqrt(np.abs(eigenvalues))[:, None] * vectors, mode="r")
+        root = np.diag(self.sizes)
+        for block, eigenvalues, vectors in self._spectra:
+            root[block] = 0
+            triangle = np.linalg.qr(np.sqrt(np.abs(eigenvalues))[:, None] * vectors, mode="r")
+            root[np.ix_(block[: len(triangle)], block)] = triangle
+        return root[root.any(axis=1)]
 
 
 def form(fold: Fold) -> tuple[Square, Square]:

@@ -6,7 +6,6 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
-from psgrun.common.wording import joined
 from psgrun.evaluation import recheck
 from psgrun.functions import rows
 from psgrun.functions.record import UndefinedError
@@ -42,12 +41,16 @@ def fit_directly(task: Task) -> Outcome | None:
             return None
     except UndefinedError:
         return None
+    tied: tuple[str, ...] = ()
+    if not is_unique:
+        basis = rows.factors(fold).solution(fold.runs, call.function.centred, 1.0).basis
+        tied = tuple(fold.columns[column] for column in basis.dependent())
     duals = {c.name: 0 * recheck.total(c.terms, at) for c in task.constraints}
     return Outcome(
         Status.OPTIMAL,
         at,
         duals=duals,
-        tied=() if is_unique else fold.columns,
+        tied=tied,
         solver="least squares",
     )
 
@@ -68,7 +71,7 @@ def fit_selected(task: Task, selection: SelectionOptions) -> Outcome:
     except InputError as error:
         return Outcome(Status.FAILED, notes=(error.message,))
     columns = task.variables.positions(fold.columns)[np.array(fit.columns, int)]
-    kept = joined([task.variables.names[column] for column in columns]) or "no column"
+    kept = task.named(columns) or "no column"
     note = f"predictive selection kept {kept}, which is a choice and not a proved optimum"
     at = task.at(_placed(task, columns, np.asarray(fit.coefficients)))
     return Outcome(Status.FEASIBLE, at, notes=(note,), solver="predictive least squares")

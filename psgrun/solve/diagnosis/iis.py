@@ -58,10 +58,11 @@ def _names(task: Task, conditions: list[Condition]) -> Iterator[str]:
     for source, members in merged(conditions).items():
         plural = "s" * (len(members) > 1)
         if not isinstance(source, Constraint):
-            variables = joined([task.variables.names[member] for member in members])
+            variables = task.named(members)
             yield f"the {_WORDS[str(source)]}{plural} of {variables}"
         elif source.is_per_row:
-            yield f"row{plural} {joined([str(row + 1) for row in members])} of {source.name}"
+            rows = joined([source.row_name(row) for row in members])
+            yield f"row{plural} {rows} of {source.name}"
         elif source.lower == source.upper:
             yield f"{source.name} (== {source.upper:.12g})"
         else:
@@ -76,7 +77,9 @@ def _as_scalar(constraint: Constraint, row: int) -> Constraint:
         return constraint
     fold = term.call.arguments[0]
     place = int(matrix_rows(fold, np.array([row]))[0])
-    one_row = Fold(fold.matrix, ((place, place + 1),), f"row {row + 1} of {constraint.name}")
+    one_row = Fold(
+        fold.matrix, ((place, place + 1),), f"row {constraint.row_name(row)} of {constraint.name}"
+    )
     call = replace(term.call, function=CATALOGUE["linear"], arguments=(one_row,))
     lower, upper = (
         float(np.broadcast_to(b, count)[row]) for b in (constraint.lower, constraint.upper)
@@ -110,7 +113,7 @@ def _distance(target: Constraint, value: float, bound: float) -> str:
 
 
 def _empty_box(task: Task, variable: int) -> str:
-    name, lower, upper = task.variables.names[variable], task.lower[variable], task.upper[variable]
+    name, lower, upper = task.named([variable]), task.lower[variable], task.upper[variable]
     if task.integer[variable]:
         return f"no whole number lies between the lower and upper bound of the integer {name}"
     over = f"{lower - upper:.6g} over its upper bound, {upper:.12g}"

@@ -3,7 +3,6 @@
 import numpy as np
 
 from psgrun.common.arrays import Floats
-from psgrun.common.wording import joined
 from psgrun.solve import tolerances as tol
 from psgrun.solve.task import Task
 
@@ -17,6 +16,8 @@ def ray_text(task: Task, direction: Floats | None) -> str:
         (far & (direction > 0) & np.isinf(task.upper), "rises", "rise"),
         (far & (direction < 0) & np.isinf(task.lower), "falls", "fall"),
     ):
-        if names := [task.variables.names[variable] for variable in np.flatnonzero(moving)]:
-            clauses.append(f"{joined(names)} {one if len(names) == 1 else several}")
+        if moving.any():
+            clauses.append(
+                f"{task.named(np.flatnonzero(moving))} {several if moving.sum() > 1 else one}"
+            )
     return " and ".join(clauses) or "the variables grow"

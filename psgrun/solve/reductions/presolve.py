@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from psgrun.common.wording import joined
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import CATALOGUE, variables_of
@@ -29,7 +28,7 @@ class Presolve:
         idle = np.ones(len(lower), bool)
         for call in task.calls:
             idle[task.variables.positions(variables_of(call))] = False
-        self.idle = [task.variables.names[variable] for variable in np.flatnonzero(idle)]
+        self.idle = task.named(np.flatnonzero(idle))
         if self.idle:
             nearest = task.origin[idle]
             lower[idle], upper[idle] = (
@@ -42,7 +41,7 @@ class Presolve:
         if not self.idle:
             return outcome
         note = "set as near to 0 as the Box allows, since nothing optimized depends on them"
-        return replace(outcome, notes=(f"{note}: {joined(self.idle)}", *outcome.notes))
+        return replace(outcome, notes=(f"{note}: {self.idle}", *outcome.notes))
 
 
 def _on_scenarios(call: Call) -> Call:
