@@ -15,6 +15,8 @@ _HOMES = {
     "linear_regression": "psgrun.regression",
     "load_model": "psgrun.regression",
     "predictive_least_squares": "psgrun.regression",
+    "psg_importfromtext": "psgrun.psg_call",
+    "psg_solver": "psgrun.psg_call",
     "report": "psgrun.audit.report",
     "run": "psgrun.study",
     "to_cvxpy": "psgrun.export",

@@ -14,7 +14,7 @@ from psgrun.common.errors import InputError
 from psgrun.output.rows import Row, rows_of
 from psgrun.output.scores import scores_of, scores_table
 from psgrun.output.summary import points_table, summary_table
-from psgrun.plan import Data, Location, Plan, check
+from psgrun.plan import Data, Location, Plan, Statement, check
 from psgrun.problem import Problem
 from psgrun.result import Result
 from psgrun.schedule.dispatch import Progress, WorkerPool, dispatch
@@ -24,7 +24,7 @@ from psgrun.solve.solvability import with_solver
 
 
 def run(
-    statement: Location | Plan,
+    statement: Statement | Plan,
     data: Data = None,
     out: Location | None = None,
     jobs: int | None = None,
@@ -37,8 +37,8 @@ def run(
 ) -> "Study":
     """Solve every problem of a statement. Bad input raises InputError before any is solved.
 
-    statement: its text, the Path of its file, or what `check` returned.
-    data: a folder, or a mapping from object name to matrix, point or vector.
+    statement: its text or lines, the Path of its file or R workspace, or what `check` returned.
+    data: a folder, an R workspace, or a mapping from name to matrix, point, vector or parameter.
     out: the folder for the result files. With None, nothing is written.
     jobs: how many problems to solve at once. By default all cores, once that saves time.
     resume: keep the problems that an earlier run into `out` finished, if they are unchanged.

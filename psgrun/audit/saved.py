@@ -13,6 +13,7 @@ from psgrun.output.folder.manifest import MANIFEST, damage_reported, read_manife
 from psgrun.plan import UNNAMED, Data
 from psgrun.problem import Problem
 from psgrun.readers.store import Store
+from psgrun.readers.workspace import Workspace, is_workspace
 from psgrun.result import Result
 
 
@@ -80,10 +81,16 @@ class SavedStudy:
 
     def problems(self, data: Data) -> tuple[tuple[Problem, ...], list[str]]:
         """The statement, checked against its inputs again; or else how the inputs differ."""
-        home = self.statement.path.parent if self.statement.path else None
-        if data is None and self.data_folder and self.data_folder.is_dir():
+        file = self.statement.path
+        home: Path | Workspace | None = None
+        if file:
+            moved = Path(data, file.name) if isinstance(data, str | os.PathLike) else file
+            there = moved if moved.is_file() else file
+            home = file.parent if file.parent.is_dir() else None
+            home = Workspace(there) if is_workspace(there) and there.is_file() else home
+        if data is None and self.data_folder and self.data_folder.exists():
             data = self.data_folder
-        store = Store(data, home if home and home.is_dir() else None, legacy=self._is_legacy)
+        store = Store(data, home, legacy=self._is_legacy)
         given = {str(name).lower() for name in data} if isinstance(data, Mapping) else set()
         faults = []
         for name, recorded in self.inputs.items():

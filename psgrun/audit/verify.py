@@ -13,7 +13,6 @@ from psgrun.common.errors import InputError
 from psgrun.data.dates import label_texts
 from psgrun.data.objects import Point
 from psgrun.evaluation.values import result_at
-from psgrun.language import read_statement
 from psgrun.language.syntax import Sense
 from psgrun.output.folder.layout import digest, result_files
 from psgrun.output.folder.manifest import (
@@ -26,7 +25,7 @@ from psgrun.output.folder.manifest import (
 )
 from psgrun.output.rows import Row, rows_of
 from psgrun.output.summary import points_table, summary_table
-from psgrun.plan import Data, Location
+from psgrun.plan import Data, Location, text_and_home
 from psgrun.problem import Problem
 from psgrun.result import Result, Status, point_of
 
@@ -62,14 +61,14 @@ def verify(folder: Location, data: Data = None) -> Verification:
             problems, faults = study.problems(data)
             differences += faults or _differences(study, problems, damaged)
     counts = len(study.entries), len(study.files), len(study.inputs)
-    return Verification(tuple(differences), *counts, tuple(_statement_notes(study)))
+    return Verification(tuple(differences), *counts, tuple(_statement_notes(study, data)))
 
 
-def _statement_notes(study: SavedStudy) -> Iterator[str]:
+def _statement_notes(study: SavedStudy, data: Data) -> Iterator[str]:
     """The manifest has its own copy, so the statement's file is free to move on."""
-    path = study.statement.path
+    path, data = study.statement.path, study.data_folder if data is None else data
     try:
-        changed = path is not None and path.is_file() and read_statement(path) != study.text
+        changed = path is not None and path.is_file() and text_and_home(path, data)[0] != study.text
     except InputError:
         changed = True
     if changed:

@@ -28,7 +28,10 @@ _PATH = click.Path(path_type=Path, readable=False)
 _files = click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
 _folder = click.argument("folder", metavar="DIR", type=_PATH)
 _data = click.option(
-    "--data", metavar="DIR", type=_PATH, help="Look for data here first, then beside the statement."
+    "--data",
+    metavar="DIR",
+    type=_PATH,
+    help="A folder or an .RData file, searched before the statement's own.",
 )
 _solver = click.option(
     "--solver", metavar="NAME", help="Send every program to this solver of cvxpy's, such as MOSEK."
@@ -103,11 +106,11 @@ def check(files: Sequence[Path], data: Path | None, solver: str | None, syntax_o
     """Check problem files and their data, solving nothing."""
     _load_for_solving()
     from psgrun.checking import check_syntax
-    from psgrun.language import read_statement
+    from psgrun.plan import text_and_home
 
     def check_one(file: Path) -> None:
         if syntax_only:
-            count = check_syntax(read_statement(file), str(file))
+            count = check_syntax(text_and_home(file)[0], str(file))
         else:
             plan = _plan_for(file, data, solver)
             _print_notes(plan.notes, ((p.name, p.notes) for p in plan.problems))

@@ -55,7 +55,7 @@ def read_vector(
 
 
 def given_point(given: Any, name: str) -> Point:
-    """A Series or a mapping as a point."""
+    """A Series, a mapping or a `(names, values)` pair as a point."""
     source, given = Source(name), as_pandas(given, name)
     if isinstance(given, pd.DataFrame):
         return _point(name, _frame_table(given, _POINT, source))
@@ -63,8 +63,16 @@ def given_point(given: Any, name: str) -> Point:
         components, values = given.index.tolist(), series_cells(given)
     elif isinstance(given, Mapping):
         components, values = list(given), np.fromiter(given.values(), object, len(given))
+    elif isinstance(given, tuple | list) and len(given) == 2 and np.ndim(given[0]) == 1:
+        components, values = list(given[0]), array_cells(as_array(given[1], source).ravel())
+        if len(components) != len(values):
+            raise source.error(
+                f"the point has {len(components):,} names, but {len(values):,} values"
+            )
     else:
-        raise source.error(f"a point is a Series or a dict, not {type(given).__name__}")
+        raise source.error(
+            f"a point is a Series, a dict or a (names, values) pair, not {type(given).__name__}"
+        )
     pieces = [np.array(list(map(str, components)), object), values]
     return _point(name, _POINT.table([COMPONENT, "value"], source).fill(pieces))
 

@@ -16,13 +16,19 @@ from psgrun.data.objects import Matrix, Point, Vector
 from psgrun.readers.formats import SUFFIXES, unreadable
 from psgrun.readers.matrices import given_matrix, read_matrix
 from psgrun.readers.points import given_point, given_vector, read_point, read_vector
+from psgrun.readers.workspace import Workspace, opened
 
 Folder = str | os.PathLike[str]
 DataObject = Matrix | Point | Vector
 
 
+class MissingObjectError(InputError):
+    """The statement names an object that the data lack."""
+
+
 class Store:
-    """Looks in `data` (a folder, or a mapping from name to object) and then in `folder`.
+    """Looks in `data`, a folder, a workspace or a mapping from name to object, and then in `home`,
+    which is the statement's folder or workspace.
 
     `labels` maps a matrix's name to the columns that are labels whatever they hold. `legacy`
     reads the inputs of a result folder of format 1; see Source.
@@ -30,8 +36,8 @@ class Store:
 
     def __init__(
         self,
-        data: Folder | Mapping[str, Any] | None = None,
-        folder: Folder | None = None,
+        data: Folder | Workspace | Mapping[str, Any] | None = None,
+        home: Folder | Workspace | None = None,
         labels: Mapping[str, Iterable[str]] | None = None,
         legacy: bool = False,
     ) -> None:
@@ -39,8 +45,10 @@ class Store:
         self.notes: list[str] = []
         self.inputs: dict[str, Path | None] = {}  # the objects read so far; None: from memory
         self._given: dict[str, Any] = {}
-        self._folders = [] if folder is None else [Path(folder)]
-        self._objects: dict[str, DataObject] = {}
+        self._places: list[Path | Workspace] = []
+        if home is not None:
+            self._places = [home, home.path.parent] if isinstance(home, Workspace) else [Path(home)]
+        self.objects: dict[str, DataObject] = {}
         self._digests: dict[str, str] = {}
         self._labels: dict[str, set[str]] = {}
         if isinstance(data, Mapping):
@@ -48,14 +56,16 @@ class Store:
                 if clean_name(key) in self._given:
                     raise InputError(f"data has two objects named '{clean_name(key)}'")
                 self._given[clean_name(key)] = given
+        elif isinstance(data := opened(data), Workspace):
+            self._places.insert(0, data)
         elif isinstance(data, str | os.PathLike):
             if not os.path.isdir(data):
                 fault = "is not a folder" if os.path.exists(data) else "does not exist"
                 raise InputError(f"the data folder '{data}' {fault}")
-            self._folders = list(dict.fromkeys([Path(data), *self._folders]))
+            self._places = [Path(data), *(place for place in self._places if place != Path(data))]
         elif data is not None:
             raise InputError(
-                f"data is a folder or a mapping from name to object, not {type(data).__name__}",
+                f"data is a folder, a workspace or a mapping by name, not {type(data).__name__}",
                 hint="For example: data={'matrix_returns': frame}",
             )
         for name, columns in (labels or {}).items():
@@ -92,17 +102,20 @@ class Store:
 
     def _object(self, name: str, span: Span | None, kind: type) -> DataObject:
         name = clean_name(name)
-        if name not in self._objects:
+        if name not in self.objects:
             path = self._path(name, span)
-            self._objects[name] = self._read(name, path, kind)
+            self.objects[name] = self._read(name, path, kind)
             self.inputs[name] = path
-        found = self._objects[name]
+        found = self.objects[name]
         if not isinstance(found, kind):
             raise InputError(f"'{name}' is not a {kind.__name__.lower()}", span)
         return cast(DataObject, found)
 
     def _read(self, name: str, path: Path | None, kind: type) -> DataObject:
         given, legacy = self._given.get(name), self.legacy
+        for place in self._places:
+            if isinstance(place, Workspace) and place.path == path:
+                given, path = place[name], None
         if kind is Point:
             return (
                 read_point(path, notes=self.notes, legacy=legacy)
@@ -142,30 +155,37 @@ class Store:
 
     @cached_property
     def _listings(self) -> list[tuple[Path, dict[str, list[str]]]]:
-        """Each folder's file names, by stem."""
+        """Each folder's file names, by stem. A workspace is the one file of all its objects."""
         listings = []
-        for folder in self._folders:
+        for place in self._places:
+            if isinstance(place, Workspace):
+                listings.append((place.path.parent, {name: [place.path.name] for name in place}))
+                continue
             stems: dict[str, list[str]] = {}
             try:
-                for file in os.listdir(folder):
+                for file in os.listdir(place):
                     stems.setdefault(clean_name(os.path.splitext(file)[0]), []).append(file)
             except OSError as error:
-                raise unreadable(folder, error) from None
-            listings.append((folder, stems))
+                raise unreadable(place, error) from None
+            listings.append((place, stems))
         return listings
 
     def _candidates(self, name: str) -> list[Path]:
         """The object's files in the first folder that has any."""
-        for folder, stems in self._listings:
+        for place, (folder, stems) in zip(self._places, self._listings, strict=True):
             paths = [folder / file for file in sorted(stems.get(name, ()))]
+            if paths and isinstance(place, Workspace):
+                return paths
             if paths := [p for p in paths if p.suffix.lower() in SUFFIXES and not os.path.isdir(p)]:
                 return paths
         return []
 
     def _missing(self, name: str, span: Span | None) -> InputError:
-        places = ["the data given"] * bool(self._given) + [f"'{f}'" for f in self._folders]
+        places = ["the data given"] * bool(self._given) + [
+            f"'{getattr(p, 'path', p)}'" for p in self._places
+        ]
         if not places:
-            return InputError(f"cannot find '{name}': no data were given", span)
+            return MissingObjectError(f"cannot find '{name}': no data were given", span)
         known = {*self._given, *(stem for _, stems in self._listings for stem in stems)}
         # 'matrix_a.xls', or 'matrix_a.txt.txt' where Windows hides the last suffix.
         misnamed = [
@@ -181,7 +201,7 @@ class Store:
             hint = f"'{bare}' is there, but it must be named '{name}'"
         else:
             hint = did_you_mean(name, known)
-        return InputError(f"cannot find '{name}' in {' or '.join(places)}", span, hint)
+        return MissingObjectError(f"cannot find '{name}' in {' or '.join(places)}", span, hint)
 
 
 def _file_digest(path: Path) -> str:

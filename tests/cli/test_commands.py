@@ -137,7 +137,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
         ({"resume": True}, "resume needs out"),
         ({"cluster": ""}, "address"),
         ({"statement": "study.txt"}, r"pass Path\('study.txt'\)"),
-        ({"statement": None}, "text or a Path"),
+        ({"statement": None}, "a list of lines or a Path"),
     ],
 )
 def test_python_options_are_checked(arguments, message):

@@ -156,7 +156,7 @@ def test_forms_of_a_vector(given):
         ("point", {"a": 1, "A": 2}, "given twice"),
         ("point", {"a": np.nan}, "of 'a'"),
         ("point", {"a": [1, 2]}, "of 'a'"),
-        ("point", [1, 2], "a Series or a dict"),
+        ("point", [1, 2], "a Series, a dict or a"),
         ("vector", [1, None], "row 2"),
         ("vector", [], "no values"),
         ("vector", "12", "not str"),

@@ -25,10 +25,9 @@ class Fingerprints:
         self._store = store
         self._known: dict[int, tuple[Any, str]] = {}  # by id; the object is kept alive with it
         self._fields: dict[type, list[str]] = {}
-        self._versions = repr(versions())
 
     def of(self, problem: Problem) -> str:
-        return _short((self._versions + self._text(problem)).encode())
+        return _short((repr(versions(problem.settings.solver)) + self._text(problem)).encode())
 
     def _text(self, item: Any) -> str:
         kind = type(item)

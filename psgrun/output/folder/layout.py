@@ -34,19 +34,25 @@ def result_files(
     files = {}
     if result.coordinates is not None:
         files[f"point_{name}.txt"] = point_text(result.components, result.coordinates)
-        for part, word in CONSTRAINT_PARTS.items():
-            entries = {key: getattr(value, part) for key, value in result.constraints.items()}
-            numbers = {key: v for key, v in entries.items() if v is not None and is_number(v)}
-            if numbers:
-                text = point_text(numbers, list(numbers.values()))
-                files[f"point_{word}constraints_{name}.txt"] = text
+        for stem, numbers in constraint_points(result).items():
+            files[f"{stem}.txt"] = point_text(numbers, list(numbers.values()))
         for vector, values in result.vectors.items():
             files[f"{vector}_{name}.txt"] = vector_text(values, result.row_labels.get(vector))
-    files[f"solution_{name}.txt"] = _solution_text(result, objective_name, loading_seconds)
+    files[f"solution_{name}.txt"] = solution_text(result, objective_name, loading_seconds)
     return files
 
 
-def _solution_text(result: Result, objective_name: str, loading_seconds: float) -> str:
+def constraint_points(result: Result) -> dict[str, dict[str, float]]:
+    """The scalar constraints' values, slacks and duals, by the name of their point."""
+    points = {}
+    for part, word in CONSTRAINT_PARTS.items():
+        entries = {key: getattr(value, part) for key, value in result.constraints.items()}
+        if numbers := {key: v for key, v in entries.items() if v is not None and is_number(v)}:
+            points[f"point_{word}constraints_{result.name}"] = numbers
+    return points
+
+
+def solution_text(result: Result, objective_name: str, loading_seconds: float) -> str:
     lines = [
         f"Problem: {result.name}, solution_status = {result.status}",
         f"Timing: data_loading_time = {loading_seconds:.2f}, preprocessing_time = 0.00, "

@@ -44,7 +44,7 @@ def manifest_text(
     head = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "versions": versions(),
+        "versions": versions(plan.problems[0].settings.solver),
         "statement": {
             "path": _relative(plan.file, home),
             "sha256": text_digest(plan.text),
