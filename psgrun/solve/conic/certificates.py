@@ -4,7 +4,7 @@ Each column's balance is judged against the terms that it is summed from. That r
 in any units, so a scale of our making can neither hide a cost nor invent a conflict.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,11 +27,16 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
     terms, size = np.abs(form.cost), 0.0
     if form.hessian is not None:
         terms = terms + abs(form.hessian) @ np.abs(w)
-        size = np.abs(form.hessian.data).max(initial=0) * max(np.abs(w).max(), tol.NOTICEABLE)
+        size = np.abs(form.hessian.data).max(initial=0) * max(
+            np.abs(w[form.hessian.indices]).max(initial=0), tol.NOTICEABLE
+        )
     y = _pointing_at_bounds(answer.row_duals, form.row_lower, form.row_upper)
     z = _pointing_at_bounds(answer.column_duals, form.lower, form.upper) * (not is_exact)
     z = _with_cones(form, z, answer.column_duals)
-    noise = (10 * tol.ROUNDING if is_exact else tol.SOLVER) * (np.abs(y).max(initial=0) + size)
+    entries = np.ones(len(y)) if form.is_scaled else _largest_entries(form)
+    # A dual's error goes with the largest force of any row. Cones leave an interior point rougher.
+    share = tol.SOLVER if form.cones and not is_exact else tol.TIGHT
+    noise = share * ((np.abs(y) * entries).max(initial=0) + size) / entries
     slopes = _imbalance(form, form.gradient(w) + z, terms + np.abs(z), y, tol.PROMISE, noise)
     slopes *= np.abs(slopes) > least
     if is_exact:  # no gap has been counted yet for rows that have a dual and are not tight
@@ -80,6 +85,11 @@ def _refutation(
     return (y / margin, z / margin) if margin > tol.ROUNDING * np.abs(parts).sum() else None
 
 
+def _largest_entries(form: ConicProgram) -> Floats:
+    largest = abs(form.matrix).max(axis=1).toarray()
+    return np.where(largest > 0, largest, 1.0)
+
+
 def _pointing_at_bounds(duals: Floats, lower: Floats, upper: Floats) -> Floats:
     return np.where(np.isfinite(np.where(duals > 0, upper, lower)), duals, 0.0)
 
@@ -91,13 +101,15 @@ def _with_cones(form: ConicProgram, z: Floats, given: Floats) -> Floats:
 
 
 def _imbalance(
-    form: ConicProgram, rest: Floats, terms: Floats, y: Floats, share: float, noise: float
+    form: ConicProgram, rest: Floats, terms: Floats, y: Floats, share: float, noise: Any
 ) -> Floats:
     """`rest + A' y`, without what that share of its terms or noise in y can explain."""
     matrix, count = form.matrix, len(rest)
     parts = matrix.data * np.repeat(y, np.diff(matrix.indptr))
     total = rest + np.bincount(matrix.indices, parts, count)
-    doubt = share * np.abs(parts) + noise * np.abs(matrix.data)
+    doubt = share * np.abs(parts) + np.repeat(noise + 0 * y, np.diff(matrix.indptr)) * np.abs(
+        matrix.data
+    )
     return total * (np.abs(total) > share * terms + np.bincount(matrix.indices, doubt, count))
 
 

@@ -47,6 +47,8 @@ def with_least_norm(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple
         return run, _unsettled(relaxation, outcome, "is not")
     # Around a very flat optimum the solver's duals vanish, though the objective does rise.
     before, after = (recheck.total(task.objective, at) for at in (outcome.at, moved.at))
+    if after < before and moved.status is Status.FEASIBLE:  # which refutes the proof
+        return least, moved
     rises = after > before and not meets(task, moved.at, before, relaxation.noise(True))
     if rises or moved.status is not Status.OPTIMAL:
         return run, outcome
