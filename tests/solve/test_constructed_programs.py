@@ -67,7 +67,7 @@ def test_a_continuous_optimum(seed, quadratic):
     assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, 1e-7, 1e-7))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 233])
 def test_the_same_in_other_units(seed):
     (cost, a, rows, box, square), optimum, rng = continuous(seed, seed % 2 == 1, noise=0)
     per_row, per_column = (10.0 ** rng.integers(-6, 7, size) for size in a.shape)

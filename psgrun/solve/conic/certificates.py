@@ -36,7 +36,9 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
     entries = np.ones(len(y)) if form.is_scaled else _largest_entries(form)
     # A dual's error goes with the largest force of any row. Cones leave an interior point rougher.
     share = tol.SOLVER if form.cones and not is_exact else tol.TIGHT
-    noise = share * ((np.abs(y) * entries).max(initial=0) + size) / entries
+    # Redundant rows can have any duals at all, which must excuse nothing.
+    force = min((np.abs(y) * entries).max(initial=0), tol.LARGE * terms.max(initial=0))
+    noise = share * (force + size) / entries
     slopes = _imbalance(form, form.gradient(w) + z, terms + np.abs(z), y, tol.PROMISE, noise)
     slopes *= np.abs(slopes) > least
     if is_exact:  # no gap has been counted yet for rows that have a dual and are not tight

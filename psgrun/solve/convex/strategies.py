@@ -106,11 +106,12 @@ def _constraints_alone(trail: Trail) -> Proposal:
 
 
 def _scale_of_a_feasible_point(trail: Trail) -> Proposal:
-    """The constraints alone have a point, where the whole task found none."""
-    task, last = trail.task, trail.last
-    if not trail.is_open or last.task is task or not last.outcome.status.succeeded:
+    """The constraints alone have a point, or an earlier attempt's point has refuted a proof."""
+    task, found = trail.task, trail.best.at or trail.last.outcome.at
+    is_news = trail.last.task is not task or trail.last.outcome.status is Status.OPTIMAL
+    if not (trail.is_open and found and is_news):
         return None
-    return task, replace(trail.first, scale=scale_for(task, np.abs(last.outcome.x)))
+    return task, replace(trail.first, scale=scale_for(task, np.abs(found.x)))
 
 
 def _cone_per_row(trail: Trail) -> Proposal:
@@ -141,7 +142,7 @@ STRATEGIES = (
     Strategy("larger costs", _larger_costs, 3),
     Strategy("from the last vertex", _from_the_vertex, 2),
     Strategy("the constraints alone", _constraints_alone),
-    Strategy("the scale of a feasible point", _scale_of_a_feasible_point),
+    Strategy("the scale of a feasible point", _scale_of_a_feasible_point, 2),
     Strategy("the expected scale", _expected_scale),
     Strategy("a cone per row", _cone_per_row),
     Strategy("the next solver", _next_solver, 4),

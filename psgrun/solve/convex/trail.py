@@ -75,7 +75,10 @@ class Trail:
         before, after = (recheck.total(task.objective, at) for at in (old.at, new.at))
         is_earned = new.status is Status.OPTIMAL or new.ray is not None
         if self.is_open:
-            return is_earned or bool(after <= before)
+            # A proof falls to a point that beats it by more than feasibility's tolerance can give.
+            size = recheck.magnitude(task.objective, old.at)
+            is_refuted = size > 0 and after > before + 10 * tol.PROMISE * size
+            return not is_refuted if is_earned else bool(after <= before)
         # A second opinion stands if it agrees, or is better by more than its own rounding.
         agrees = is_earned and meets(task, old.at, after)
         return agrees or bool(after < before and not meets(task, new.at, before))
