@@ -9,11 +9,12 @@ import cvxpy as cp
 import numpy as np
 
 from psgrun.common.errors import InputError, Span
+from psgrun.evaluation.origins import with_origins
 from psgrun.functions.primitives import Expression
 from psgrun.functions.record import Call, Term
 from psgrun.language.syntax import Sense
 from psgrun.plan import Data, Location, Plan, check
-from psgrun.problem import Earlier, Problem
+from psgrun.problem import Problem
 from psgrun.solve.model.textbook import NEEDS_SEARCH, NoModelError, Textbook
 from psgrun.solve.task import task_of
 
@@ -35,13 +36,13 @@ def to_cvxpy(statement: Location | Plan, data: Data = None) -> dict[str, CvxpyMo
 
 
 def _model_of(problem: Problem) -> CvxpyModel:
-    for item in (problem.box.lower, problem.box.upper, problem.point):
-        if isinstance(item, Earlier):
-            raise _refusal(problem, f"it needs the point of {item.problem}, an earlier problem")
+    for earlier in problem.needs:
+        raise _refusal(problem, f"it needs the point of {earlier}, an earlier problem")
     if problem.sense is Sense.CALCULATE:
         raise _refusal(problem, "a calculate problem optimizes nothing")
     if problem.settings.selection:
         raise _refusal(problem, "'Solver: predictive' is a search among the variables")
+    problem = with_origins(problem, {})
     task = task_of(problem, {})
     integer = (np.flatnonzero(task.integer),) if task.integer.any() else False
     x = cp.Variable(len(problem.variables), name="x", integer=integer)
@@ -68,7 +69,7 @@ def _value(problem: Problem, call: Call, model: Textbook) -> Expression:
     try:
         if function.vector:
             return model.rows(call.arguments[0])
-        if function.discrete:
+        if function.discrete or function.own:
             raise NoModelError(NEEDS_SEARCH)
         if function.model is None:
             raise NoModelError("is not convex, and is solved through its level sets")

@@ -1,7 +1,8 @@
 """A checked problem: everything is expanded, bound to its data and ready to solve."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from psgrun.common.arrays import Floats
 from psgrun.common.errors import Span
 from psgrun.data.dates import label_texts
 from psgrun.data.objects import Matrix, Point
-from psgrun.functions.record import Call, Term
+from psgrun.functions.record import Call, Slot, Term, leaves_of
 from psgrun.language.syntax import Sense, Step
 
 
@@ -113,7 +114,26 @@ class Problem:
         return [*(term.call for term in terms), *self.values]
 
     @property
+    def origins(self) -> list[Point | Earlier]:
+        """The points that its calls take."""
+        leaves = leaves_of(self.calls)
+        return [leaf.arguments[0] for leaf in leaves if leaf.function.slots[0] is Slot.POINT]
+
+    @property
     def needs(self) -> tuple[str, ...]:
         """The earlier problems whose points this one uses."""
-        items = (self.box.lower, self.box.upper, self.point)
+        items = (self.box.lower, self.box.upper, self.point, *self.origins)
         return tuple(dict.fromkeys(item.problem for item in items if isinstance(item, Earlier)))
+
+    def with_leaves(self, change: Callable[[Call], Call]) -> "Problem":
+        """With each call on data changed, also inside a ratio."""
+
+        def changed(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+            return tuple(Term(term.coefficient, term.call.with_leaves(change)) for term in terms)
+
+        return replace(
+            self,
+            objective=changed(self.objective),
+            constraints=tuple(replace(c, terms=changed(c.terms)) for c in self.constraints),
+            values=tuple(call.with_leaves(change) for call in self.values),
+        )

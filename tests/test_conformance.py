@@ -52,3 +52,6 @@ def test_files_hold_the_expected_answers(case, tmp_path):
             lines = (tmp_path / "out" / f"point_{name}.txt").read_text().splitlines()[1:]
             point = {line.split()[0]: float(line.split()[1]) for line in lines}
             assert point == close(expected["point"])
+        for vector, wanted in expected.get("vectors", {}).items():
+            lines = (tmp_path / "out" / f"{vector}_{name}.txt").read_text().splitlines()[1:]
+            assert [float(line.split()[1]) for line in lines] == close(wanted)

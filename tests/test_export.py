@@ -12,6 +12,7 @@ from tables import INVESTED, matrix, names, solve
 
 import psgrun
 from psgrun.functions import CATALOGUE
+from psgrun.functions.families import normal_mixtures
 from psgrun.functions.record import Curvature, Slot
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
@@ -33,6 +34,7 @@ DATA = {
     "matrix_curve": matrix(np.linspace(0, 1, 30)[:, None], np.sin(np.linspace(0, 6, 30))),
     "matrix_shape": matrix([[2], [3], [2], [0.6]]),
     "vector_top": [0.5, np.inf, 0.2],
+    "vector_atoms": [0.5, 0.3, 0.2],
     "point_kinds": {"x1": 2, "x2": 1},
     "point_even": dict.fromkeys(names(3), 1 / 3),
 }
@@ -41,8 +43,11 @@ CHOICES = {
     Slot.MATRIX: ["matrix_square", "matrix_row"],
     Slot.TABLE: ["matrix_mix"],
     Slot.VARIABLE: ["x1"],
+    Slot.POINT: ["point_kinds"],
+    Slot.VECTOR: ["vector_atoms"],
 }
-CONVEX = [f for f in CATALOGUE.values() if f.model and not f.discrete]
+NOT_CONIC = (*normal_mixtures.OF_ONE, *normal_mixtures.FUNCTIONS)
+CONVEX = [f for f in CATALOGUE.values() if f.model and not f.discrete and f not in NOT_CONIC]
 
 
 def call_of(function):

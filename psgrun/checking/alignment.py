@@ -1,6 +1,7 @@
 """Puts the rows of a call's matrices, and of its bounds, in the order that their labels ask for."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from psgrun.common.arrays import Floats
@@ -12,13 +13,14 @@ from psgrun.data.operations.workbench import Workbench
 from psgrun.data.reshape import standing_for, with_rows
 from psgrun.data.squares import as_square
 from psgrun.functions.record import Call
-from psgrun.functions.scenarios import fold_of, folds_in, with_parts
-from psgrun.functions.usage import follows_time, pairs_rows, square_position
+from psgrun.functions.scenarios import RowMaximum, Scenarios, fold_of, folds_in, with_parts
+from psgrun.functions.usage import follows_time, pairs_rows, square_places
 
 
 def aligned(call: Call, bench: Workbench) -> Call:
-    function, arguments = call.function, list(call.arguments)
+    function = call.function
     with located(call.span):
+        arguments = [_with_paired_members(argument, bench) for argument in call.arguments]
         if follows_time(function):
             arguments = [
                 with_parts(one, lambda part: _on(part, bench.in_time_order(fold_of(part))))
@@ -26,12 +28,10 @@ def aligned(call: Call, bench: Workbench) -> Call:
             ]
         elif pairs_rows(function):
             arguments[1:] = [_paired(arguments[0], other, bench) for other in arguments[1:]]
-        elif (place := square_position(function)) is not None:
+        for place in square_places(call):
             fold = arguments[place]
-            arguments[place] = bench.once((fold, "square"), lambda: as_square(fold, bench.notes))
-        else:
-            return call
-    return replace(call, arguments=tuple(arguments))
+            arguments[place] = bench.once((fold, "square"), partial(as_square, fold, bench.notes))
+    return call if tuple(arguments) == call.arguments else replace(call, arguments=tuple(arguments))
 
 
 def bounds_for(vector: Vector, fold: Fold) -> Floats:
@@ -39,6 +39,13 @@ def bounds_for(vector: Vector, fold: Fold) -> Floats:
     keys = Keys(vector.name, vector.dates, vector.row_names, vector.ids)
     rows = matched(Keys.of(fold), keys, "give each row one bound; Infinity leaves it free")
     return vector.values if rows is None else vector.values[rows]
+
+
+def _with_paired_members(argument: Any, bench: Workbench) -> Any:
+    if not (isinstance(argument, Scenarios) and isinstance(argument.source, RowMaximum)):
+        return argument
+    first, *others = argument.members
+    return Scenarios(RowMaximum((first, *(_paired(first, other, bench) for other in others))))
 
 
 def _paired(first: Any, other: Any, bench: Workbench) -> Any:
@@ -52,7 +59,8 @@ def _paired(first: Any, other: Any, bench: Workbench) -> Any:
             return theirs
         return standing_for(theirs, theirs.label, with_rows(theirs.matrix, theirs.indices()[rows]))
 
-    return with_parts(other, lambda part: _on(part, bench.once((ours, theirs), reordered)))
+    fold = bench.once((ours, theirs), reordered)
+    return fold if isinstance(other, Fold) else with_parts(other, lambda part: _on(part, fold))
 
 
 def _on(part: Any, fold: Fold) -> Any:

@@ -93,8 +93,9 @@ def refuse_vectors(sets: Sequence[TermSet]) -> None:
     for one in sets:
         call = one.members[0].call
         if call.function.vector:
+            each = "variable" if call.leaves[0] is not call else "row"
             places = "a constraint of its own or " * (call.function.curvature is Curvature.LINEAR)
-            message = f"{call.name} gives a number per row, so it belongs under {places}Value:"
+            message = f"{call.name} gives a number per {each}, so it belongs under {places}Value:"
             raise one.line.error(message, one.node)
 
 

@@ -19,9 +19,9 @@ from psgrun.data.squares import square_without
 from psgrun.evaluation.values import optimized_calls
 from psgrun.functions import variables_of
 from psgrun.functions.families.linear import LINEARMULTI
-from psgrun.functions.record import Call, Curvature, Slot, Term
+from psgrun.functions.record import Call, Curvature, Slot
 from psgrun.functions.scenarios import folds_in, with_parts
-from psgrun.functions.usage import square_position
+from psgrun.functions.usage import square_places
 from psgrun.language.syntax import Sense
 from psgrun.problem import Problem
 
@@ -36,20 +36,15 @@ def with_listing(problem: Problem, bench: Workbench) -> Problem:
     if not gone:
         return problem
 
-    def terms(section: Iterable[Term], selects: bool = False) -> tuple[Term, ...]:
-        return tuple(Term(t.coefficient, _without(t.call, gone, bench, selects)) for t in section)
-
     names = [
         shown
         for name, shown in zip(problem.variables, problem.spelled, strict=True)
         if name in gone
     ]
     note = f"left out and reported as 0, for not being listed in every row used: {joined(names)}"
+    selected = problem.objective[0].call if problem.settings.selection else None
     return replace(
-        problem,
-        objective=terms(problem.objective, selects=problem.settings.selection is not None),
-        constraints=tuple(replace(c, terms=terms(c.terms)) for c in problem.constraints),
-        values=tuple(_without(call, gone, bench) for call in problem.values),
+        problem.with_leaves(lambda call: _without(call, gone, bench, call is selected)),
         absent=tuple(name for name in problem.variables if name in gone),
         notes=(*problem.notes, note),
     )
@@ -83,7 +78,7 @@ def _unlisted(calls: Iterable[Call], bench: Workbench) -> dict[str, None]:
     return names
 
 
-def _without(call: Call, gone: frozenset[str], bench: Workbench, selects: bool = False) -> Call:
+def _without(call: Call, gone: frozenset[str], bench: Workbench, selects: bool) -> Call:
     """`selects`: the call's columns are chosen from, whatever their bounds."""
     function = call.function
 
@@ -95,9 +90,9 @@ def _without(call: Call, gone: frozenset[str], bench: Workbench, selects: bool =
         return Fold(matrix, ((0, matrix.row_count),), fold.label, made_from=fold.lineage)
 
     arguments = list(call.arguments)
-    for place, slot in enumerate(function.slots):
+    for place, slot in enumerate(function.slots_for(len(arguments))):
         if slot is Slot.MATRIX and function.curvature is not Curvature.LINEAR:
-            arguments[place] = narrowed(arguments[place], place == square_position(function))
+            arguments[place] = narrowed(arguments[place], place in square_places(call))
         elif slot is Slot.SCENARIOS and selects:
             arguments[place] = with_parts(arguments[place], narrowed)
     return replace(call, arguments=tuple(arguments))

@@ -19,7 +19,8 @@ from psgrun.language.limits import SET_MEMBERS
 from psgrun.language.syntax import Apply, Item, Line, Node, Pair, Word
 from psgrun.language.text import quoted
 
-_WRAPPER = re.compile(r"(l|g|abs|spline_sum)(?:_\w*)?")
+_WRAPPER = re.compile(r"(l|g|abs|spline_sum|lmax|ltranche|recourse)(?:_\w*)?")
+_ALONE = ("lmax", "ltranche", "recourse")  # these cannot be members of lmax
 _NUMBERED = re.compile(r"(.*?)([0-9]+)")
 
 
@@ -29,7 +30,7 @@ class Operand:
 
     label: str
     node: Node
-    operation: str = ""  # the name of `record`, a _WRAPPER, "+" or "-"; "" for a name
+    operation: str = ""  # the name of `record`, a _WRAPPER, "+", "-" or "call"; "" for a name
     operands: tuple[Operand, ...] = ()  # of a matrix operation, the one that it works on is last
     record: Operation | None = None
     arguments: tuple[Any, ...] = ()  # what stands before that one
@@ -153,6 +154,8 @@ def fold_label(
 def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
     if slot is Slot.VARIABLE:
         return [Operand(column_name(line.column(node)), node)]
+    if slot in (Slot.POINT, Slot.VECTOR):
+        return [Operand(object_name(line, node, slot.name.lower()), node)]
     if isinstance(node, Pair) and slot is Slot.SCENARIOS:
         return [_pair(line, node)]
     if not isinstance(node, Apply):
@@ -162,12 +165,16 @@ def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
         return _operation(line, node, _record(line, node))
     wrapper = _WRAPPER.fullmatch(name)
     if wrapper and slot is Slot.SCENARIOS:
-        return [spline(line, node)] if wrapper[1] == "spline_sum" else _wrapped(line, node, wrapper)
+        if source := _SOURCES.get(wrapper[1]):
+            inners = source(line, node)
+            label = f"{name}({','.join(inner.label for inner in inners)})"
+            return [Operand(label, node, wrapper[1], inners)]
+        return _wrapped(line, node, wrapper)
     if name in ("crossvalidation", "walkforward"):
         raise line.error(f"{name} may stand only in a for header", node.name)
     if wrapper:
         raise line.error(f"{name}(..) gives scenarios, but a matrix is needed here", node)
-    if hint := did_you_mean(name, [*OPERATIONS, "abs", "spline_sum"]):
+    if hint := did_you_mean(name, [*OPERATIONS, "abs", *_SOURCES]):
         raise line.error(f"unknown matrix operation '{name}'", node.name, hint)
     find(name, line.span(node.name))
     raise line.error(f"the function {name} cannot be an argument", node.name)
@@ -258,6 +265,8 @@ def _wrapped(line: Line, call: Apply, wrapper: re.Match[str]) -> list[Operand]:
     inners = members(line, call.arguments, Slot.SCENARIOS)
     if operation != "abs" and any(inner.operation == "abs" for inner in inners):
         raise line.error(f"abs cannot stand inside {name}(..)", call, "put abs outermost")
+    if operation != "l" and any(_unwrapped(inner).operation == "lmax" for inner in inners):
+        raise line.error(f"lmax cannot stand inside {name}(..)", call, "put it around each matrix")
     return [Operand(f"{name}({inner.label})", call, operation, (inner,)) for inner in inners]
 
 
@@ -274,13 +283,43 @@ def _pair(line: Line, pair: Pair) -> Operand:
     return Operand(label, pair, sign, tuple(side.operands[0] for side in sides))
 
 
-def spline(line: Line, call: Apply) -> Operand:
+def _unwrapped(operand: Operand) -> Operand:
+    return _unwrapped(operand.operands[0]) if operand.operation in ("l", "g", "abs") else operand
+
+
+def _spline(line: Line, call: Apply) -> tuple[Operand, ...]:
     if len(call.arguments) not in (2, 3):
         hint = "write spline_sum(parameters, data) or spline_sum(parameters, data, knots)"
         raise line.error("spline_sum takes 2 or 3 matrices", call, hint)
-    inners = tuple(one_matrix(line, node) for node in call.arguments)
-    label = f"{line[call.name]}({','.join(inner.label for inner in inners)})"
-    return Operand(label, call, "spline_sum", inners)
+    return tuple(one_matrix(line, node) for node in call.arguments)
+
+
+def _row_maximum(line: Line, call: Apply) -> tuple[Operand, ...]:
+    inners = members(line, call.arguments, Slot.SCENARIOS)
+    for inner in inners:
+        if _unwrapped(inner).operation in ("+", "-", *_ALONE):
+            raise line.unexpected("a matrix or a spline inside lmax(..)", inner.node)
+    return tuple(inners)
+
+
+def _tranche(line: Line, call: Apply) -> tuple[Operand, ...]:
+    (matrix, ends), _ = arguments_of(line, call, "ltranche(matrix, vector)")
+    return one_matrix(line, matrix), *_members(line, ends, Slot.VECTOR)
+
+
+def _recourse(line: Line, call: Apply) -> tuple[Operand, ...]:
+    usage = "recourse(matrix_xfirst, matrix_subproblem, matrix_of_scenarios)"
+    return tuple(one_matrix(line, node) for node in arguments_of(line, call, usage)[0])
+
+
+# What makes scenarios of several operands. Each may also stand alone, for its losses.
+_SOURCES = {
+    "spline_sum": _spline,
+    "lmax": _row_maximum,
+    "ltranche": _tranche,
+    "recourse": _recourse,
+}
+SOURCES = frozenset(_SOURCES)
 
 
 def _is_name(node: Node) -> bool:

@@ -75,8 +75,8 @@ class Binder:
         self._definitions = matrices.definitions
         self._bench = matrices.bench
         self._labels = sorted(labels)
-        self._terms = Terms(matrices, Written(outline))
         self._points = Points(self._store, {draft.name for draft in drafts})
+        self._terms = Terms(matrices, self._points.named, Written(outline))
         self._knots = Knots(matrices)
         self._files = FileNames()
         self._unused: dict[int, list[str]] = {}

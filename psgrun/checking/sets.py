@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from psgrun.checking.operands import range_of
 from psgrun.common.errors import InputError
+from psgrun.data.operations import OPERATIONS
 from psgrun.functions import find
 from psgrun.language.drafts import Draft
 from psgrun.language.limits import ALL_MEMBERS, SET_MEMBERS
@@ -76,6 +77,8 @@ def _sizes(line: Line, nodes: Sequence[Node]) -> list[int]:
             sizes.append(line.whole(node.arguments[0], "the number of folds", 1))
         elif isinstance(node, Apply) and line[node.name].split("_")[0] in ("l", "g", "abs"):
             sizes.append(sum(_sizes(line, node.arguments)))
+        elif isinstance(node, Apply) and line[node.name] not in OPERATIONS:  # a call
+            sizes.append(max(_sizes(line, node.arguments), default=1))
         else:
             sizes.append(1)
         index += 1

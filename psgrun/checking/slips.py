@@ -10,9 +10,9 @@ from psgrun.data.dates import agreed
 from psgrun.data.fold import Fold
 from psgrun.evaluation.values import optimized_calls, result_at
 from psgrun.functions import variables_of
-from psgrun.functions.record import Call, Curvature, Slot
+from psgrun.functions.record import Call, Curvature, Slot, leaves_of
 from psgrun.functions.scenarios import Pairs, Scenarios, fold_of, folds_in, parts_of
-from psgrun.functions.usage import is_fit, square_position
+from psgrun.functions.usage import is_fit, square_places
 from psgrun.language.syntax import Sense
 from psgrun.problem import Constraint, Problem
 from psgrun.result import Status
@@ -80,11 +80,11 @@ def _is_linear_in_rows(call: Call) -> bool:
 
 def _scenario_folds(problem: Problem) -> Iterator[Fold]:
     """Those that the problem optimizes over, and the covariances that stand for such."""
-    for call in optimized_calls(problem):
+    for call in leaves_of(optimized_calls(problem)):
         for place, argument in enumerate(call.arguments):
             if isinstance(argument, Scenarios):
                 yield from (part for part in parts_of(argument) if isinstance(part, Fold))
-            elif place == square_position(call.function) and argument.row_count > 1:
+            elif place in square_places(call) and argument.row_count > 1:
                 yield argument
 
 
@@ -118,14 +118,14 @@ def _check_budget(problem: Problem, budget: Constraint) -> None:
 
 
 def _is_covariance(problem: Problem, fold: Fold) -> bool:
-    return any(fold is argument for call in problem.calls for argument in call.arguments)
+    return any(fold is argument for call in leaves_of(problem.calls) for argument in call.arguments)
 
 
 def _refuse_phantoms(
     problem: Problem, budget: Constraint, row: Fold, scenarios: Fold, lacking: list[str]
 ) -> None:
     known = {CASH}
-    for call in problem.calls:
+    for call in leaves_of(problem.calls):
         is_same_row = any(f.matrix is row.matrix for one in call.arguments for f in folds_in(one))
         if not (is_same_row or (call.function.vector and _is_linear_in_rows(call))):
             known.update(variables_of(call))

@@ -12,7 +12,7 @@ from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.operations.workbench import Workbench
 from psgrun.evaluation.values import optimized_calls
-from psgrun.functions.record import Call
+from psgrun.functions.record import Call, leaves_of
 from psgrun.functions.scenarios import Scenarios, parts_of
 from psgrun.functions.usage import is_fit
 from psgrun.problem import Problem
@@ -40,7 +40,9 @@ def call_notes(call: Call, bench: Workbench) -> Iterator[str]:
 
 
 def constant_column_notes(problem: Problem, bench: Workbench) -> Iterator[str]:
-    for fold in dict.fromkeys(f for call in optimized_calls(problem) for f in _folds(call)):
+    for fold in dict.fromkeys(
+        f for call in leaves_of(optimized_calls(problem)) for f in _folds(call)
+    ):
         if 1 < fold.row_count < fold.matrix.row_count and isinstance(
             fold.matrix.values, np.ndarray
         ):

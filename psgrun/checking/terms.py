@@ -2,26 +2,23 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from psgrun.checking.alignment import aligned
-from psgrun.checking.forms import Usage, check_parameter, form_of
+from psgrun.checking.arguments import Arguments, PointNamed, sources_of
+from psgrun.checking.forms import Usage, argument_labels, check_parameter, form_of, set_size
 from psgrun.checking.knots import ProblemKnots
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import Operand
 from psgrun.checking.slips import refuse_call_slips
 from psgrun.checking.suspicions import call_notes
 from psgrun.checking.written import Piece, Written
-from psgrun.data.fold import Fold
 from psgrun.data.missing import require_values
-from psgrun.data.spline import Spline
 from psgrun.functions import check_call
-from psgrun.functions.record import Call, Function, Slot, Term
-from psgrun.functions.scenarios import Pairs, Scenarios, folds_in
+from psgrun.functions.record import Call, Slot, Term
+from psgrun.functions.scenarios import folds_in
 from psgrun.language.substitution import Scope
-from psgrun.language.syntax import Line, Node, Tree, number_label
-from psgrun.language.text import quoted
+from psgrun.language.syntax import Line, Node, Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +38,13 @@ class TermSet:
 class _Member:
     coefficient: float
     parameter: float
-    operands: list[tuple[Slot, Operand]]
+    operands: list[Operand]
 
 
 class Terms:
-    def __init__(self, matrices: Matrices, written: Written) -> None:
+    def __init__(self, matrices: Matrices, point_named: PointNamed, written: Written) -> None:
         self._matrices = matrices
+        self._point_named = point_named
         self._written = written
         self._latest: dict[int, list[TermSet]] = {}  # most lines are the same in every pass
 
@@ -70,7 +68,7 @@ class Terms:
         members, is_set = self._members(line, form)
         pieces = [_pieces(form, member) for member in members]
         labels = [
-            one[0][1] if form.is_spline else f"{name}({','.join([text for _, text in one])})"
+            one[0][1] if form.is_source else f"{name}({','.join([text for _, text in one])})"
             for one in pieces
         ]
         written = self._written.labels(line, scope, (index, node), labels, pieces)
@@ -79,17 +77,35 @@ class Terms:
         sources: list[Hashable] = []
         groups: list[tuple[str, str]] = []
         for member, label, as_written in zip(members, labels, written, strict=True):
-            arguments = []
-            for slot, operand in member.operands:
-                arguments.append(self._argument(line, slot, operand, function, knots))
-                sources += _sources(arguments[-1]) if slot is not Slot.TABLE else ()
+            call = Call(function, member.parameter, (), name, label, as_written, span)
+            call = self._bound(line, call, member.operands, knots, notes)
+            sources += sources_of(call)
+            for operand in member.operands:
                 groups += operand.groups()
                 notes += _single_folds(operand)
-            call = Call(function, member.parameter, tuple(arguments), name, label, as_written, span)
-            call = self._checked(call, notes)
             terms.append(Term(member.coefficient, call))
         distinct = tuple(dict.fromkeys(sources))
         return TermSet(line, form.term, tuple(terms), is_set, tuple(notes), distinct, tuple(groups))
+
+    def _bound(
+        self,
+        line: Line,
+        call: Call,
+        operands: Sequence[Operand],
+        knots: ProblemKnots,
+        notes: list[str],
+    ) -> Call:
+        """The call with its arguments."""
+        function, arguments = call.function, []
+        data = Arguments(line, self._matrices, self._point_named, knots, function.classifies)
+        for slot, operand in zip(function.slots_for(len(operands)), operands, strict=True):
+            if slot is Slot.CALL:
+                (inner, parameter, name), label = operand.arguments, operand.label
+                empty = Call(inner, parameter, (), name, label, label, line.span(operand.node))
+                arguments.append(self._bound(line, empty, operand.operands, knots, notes))
+            else:
+                arguments.append(data.bound(slot, operand))
+        return self._checked(replace(call, arguments=tuple(arguments)), notes)
 
     def _checked(self, call: Call, notes: list[str]) -> Call:
         """The call with its rows in the order that their labels ask for. Adds to the notes."""
@@ -115,17 +131,13 @@ class Terms:
             lengths.append(len(parameters))
             for value in parameters:
                 check_parameter(line, term.call, function, value)
-        if len(set(lengths)) > 1:
-            sizes = f"{min(lengths)} and {max(lengths)}"
-            raise line.error(f"the parts of a function set have unequal lengths: {sizes}", term)
-        slots = function.slots * (len(form.arguments) if function.variadic else 1)
         members = [
             _Member(
                 term.sign * coefficients[i % len(coefficients)],
                 parameters[i % len(parameters)],
-                [(s, many[i % len(many)]) for s, many in zip(slots, form.arguments, strict=True)],
+                [many[i % len(many)] for many in form.arguments],
             )
-            for i in range(max(lengths, default=1))
+            for i in range(set_size(line, term, lengths))
         ]
         return members, bool(lengths)
 
@@ -137,49 +149,12 @@ class Terms:
             raise line.error(f"{given} must hold finite numbers to be used here", node)
         return values.tolist()
 
-    def _argument(
-        self, line: Line, slot: Slot, operand: Operand, function: Function, knots: ProblemKnots
-    ) -> Any:
-        if slot is Slot.VARIABLE:
-            return operand.label
-        if slot is not Slot.SCENARIOS:
-            return self._matrices.fold(line, operand)
-
-        def source(operand: Operand) -> Fold | Spline:
-            if operand.operation == "spline_sum":
-                return knots.spline(line, operand, function.classifies)
-            return self._matrices.fold(line, operand)
-
-        gain = absolute = False
-        while operand.operation in ("l", "g", "abs"):
-            gain ^= operand.operation == "g"
-            absolute |= operand.operation == "abs"
-            (operand,) = operand.operands
-        if operand.operation in ("+", "-"):
-            first, second = map(source, operand.operands)
-            pairs = Pairs(first, second, 1.0 if operand.operation == "+" else -1.0)
-            return Scenarios(pairs, gain, absolute)
-        return Scenarios(source(operand), gain, absolute)
-
 
 def _pieces(form: Usage, member: _Member) -> list[Piece]:
-    pieces = [
-        (operand.node, quoted(operand.label) if slot is Slot.VARIABLE else operand.label)
-        for slot, operand in member.operands
-    ]
-    if form.function.parameter:
-        return [(form.term.call.arguments[0], number_label(member.parameter)), *pieces]
-    return pieces
-
-
-def _sources(argument: Any) -> tuple[Hashable, ...]:
-    if isinstance(argument, Scenarios):
-        argument = argument.source
-    if isinstance(argument, Pairs):
-        return _sources(argument.first) + _sources(argument.second)
-    if isinstance(argument, Spline):
-        return argument.data.matrix, argument.columns
-    return (argument.matrix if isinstance(argument, Fold) else argument,)
+    nodes = [*form.term.call.arguments[: bool(form.function.parameter)]]
+    nodes += [operand.node for operand in member.operands]
+    labels = argument_labels(form.function, member.parameter, member.operands)
+    return list(zip(nodes, labels, strict=True))
 
 
 def _single_folds(operand: Operand) -> Iterator[str]:

@@ -10,15 +10,17 @@ from psgrun.common.arrays import Flags, Floats
 from psgrun.common.wording import joined, listed
 from psgrun.evaluation import recheck
 from psgrun.evaluation.box import Points, bounds_of
+from psgrun.evaluation.origins import with_origins
 from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices, splines_in
 from psgrun.functions.families.linear import LINEARMULTI
 from psgrun.functions.record import Call, UndefinedError
-from psgrun.functions.scenarios import folds_in
+from psgrun.functions.scenarios import Scenarios, folds_in
 from psgrun.language.syntax import Sense
 from psgrun.problem import Earlier, Problem
 from psgrun.result import ConstraintValue, Result, Status
 
 _SMOOTHING = "constraint_for_smoothing_spline"
+_ROUNDED_SUM = 1e-5  # what probabilities that were printed with six digits may be off by
 
 
 def optimized_calls(problem: Problem) -> list[Call]:
@@ -35,6 +37,7 @@ def variables_for(problem: Problem) -> Variables:
 
 def result_at(problem: Problem, points: Points, coordinates: Floats) -> Result:
     """The status is `calculated`, `infeasible` if the point breaks something, or `failed`."""
+    problem = with_origins(problem, points)
     with np.errstate(all="ignore"):
         return evaluate(
             problem, points, Evaluator(variables_for(problem), np.array(coordinates, float))
@@ -44,6 +47,7 @@ def result_at(problem: Problem, points: Points, coordinates: Floats) -> Result:
 def evaluate(
     problem: Problem, points: Points, at: Evaluator, duals: Mapping[str, Any] | None = None
 ) -> Result:
+    """The problem must have been given its origins."""
     sections = [[term.call for term in problem.objective]]
     sections += [[term.call for term in constraint.terms] for constraint in problem.constraints]
     for call in (call for section in (*sections, problem.values) for call in section):
@@ -73,6 +77,14 @@ def evaluate(
         constraints[_SMOOTHING] = ConstraintValue(
             roughness, roughness, None if duals is None else 0.0
         )
+    notes = [*problem.notes, *_point_notes(problem, points, at.x)]
+    for call in reversed(problem.calls):  # of several alike, the first is reported
+        if own := call.function.own:
+            error = own.sum_error(call, at)
+            constraints[own.sums] = ConstraintValue(error, error, None if duals is None else 0.0)
+            vectors |= {f"vector_{name}": found for name, found in own.vectors(call, at).items()}
+            note = f"the probabilities of {call.label} miss a sum of 1 by {error:.3g}"
+            notes += [note] * (error > _ROUNDED_SUM)
     names = _vector_names(problem.values)
     vectors |= {
         names[call.label]: at.value(call) + 0.0 for call in problem.values if call.label in names
@@ -88,7 +100,7 @@ def evaluate(
         lines=_lines(shown),
         constraints=constraints,
         vectors=vectors,
-        notes=(*problem.notes, *_point_notes(problem, points, at.x)),
+        notes=tuple(notes),
         conflicts=broken,
         row_labels=_row_labels(problem, names, vectors) if vectors else {},
     )
@@ -120,9 +132,16 @@ def _row_labels(
     for constraint in problem.constraints:
         for kind in ("vector", "vector_slack", "vector_dual"):
             calls.setdefault(f"{kind}_{constraint.name}", constraint.terms[0].call)
-    folds = {name: folds_in(calls[name].arguments[0]) for name in vectors}
-    labels = {name: one[0].row_labels() for name, one in folds.items() if len(one) == 1}
+    labels = {name: _labels_of(calls[name], problem) for name in vectors if name in calls}
     return {name: found for name, found in labels.items() if found is not None}
+
+
+def _labels_of(call: Call, problem: Problem) -> np.ndarray | None:
+    argument = call.arguments[0]
+    if isinstance(argument, Call):  # a number per variable
+        return np.array(problem.spelled, object)
+    folds = folds_in(argument.members[0] if isinstance(argument, Scenarios) else argument)
+    return folds[0].row_labels() if len(folds) == 1 else None
 
 
 def _why_undefined(call: Call, at: Evaluator) -> str:

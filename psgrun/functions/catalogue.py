@@ -6,16 +6,22 @@ from psgrun.common.errors import InputError, Span, did_you_mean
 from psgrun.functions.families import (
     components,
     counts,
+    distances,
     drawdown,
+    hidden_markov,
+    kantorovich,
     linear,
     mixtures,
     moments,
     normal,
+    normal_mixtures,
+    of_calls,
     quadratic,
     quantiles,
     several,
     shares,
     tails,
+    turnover,
     utilities,
     weighted_tails,
 )
@@ -32,42 +38,18 @@ FAMILIES: dict[str, tuple[Function, ...]] = {
     "Drawdown": drawdown.FUNCTIONS,
     "Utilities and likelihood": utilities.FUNCTIONS,
     "Quadratic forms": quadratic.FUNCTIONS,
-    "Norms and components": components.FUNCTIONS,
+    "Norms and components": (*components.FUNCTIONS, turnover.TURNOVER),
     "Entropy and shares": shares.FUNCTIONS,
-    "Normal losses": normal.FUNCTIONS,
+    "Normal losses": (*normal.FUNCTIONS, *normal_mixtures.OF_ONE),
+    "Several normal losses": normal_mixtures.FUNCTIONS,
+    "Distances between distributions": (*distances.FUNCTIONS, *kantorovich.FUNCTIONS),
+    "Hidden Markov models": hidden_markov.FUNCTIONS,
     "Cardinality, fixed charge and buy-in": counts.FUNCTIONS,
+    "Functions of calls": of_calls.FUNCTIONS,
 }
 CATALOGUE = {function.name: function for members in FAMILIES.values() for function in members}
 
-# PSG's other built-ins. Were they unknown, the suffix rule would read some as other functions.
-UNSUPPORTED: dict[str, tuple[str, ...]] = {
-    "two-stage problems": ("recourse",),
-    "other scenario arguments": ("lmax", "ltranche"),
-    "more measures of a normal loss": tuple(
-        pattern.format(kind)
-        for pattern in (
-            "meanabs_pen_{}",
-            *(f"{stem}_pen_{{}}" for stem in ("pm", "pm2", "prmulti")),
-            *(f"{stem}_{{}}_dev" for stem in ("pm", "pm2", "prmulti")),
-        )
-        for kind in ("ni", "nd")
-    ),
-    "normal mixtures": (
-        *(f"avg_{stem}_ni" for stem in ("cvar_risk", "var_risk", "pm_pen", "pr_pen")),
-        *(f"avg_{stem}_ni_dev" for stem in ("cvar", "var", "pm", "pr")),
-        "wcvar_ni",
-    ),
-    "Kolmogorov-Smirnov distances": ("ksm_max", "ksm_avg", "ksm_cvar", "ksm_max_ni", "ksm_cvar_ni"),
-    "the Kantorovich distance": ("kantor",),
-    "hidden Markov likelihoods": ("hmm_discrete", "hmm_normal"),
-}
-_RESERVED = {
-    name + ending: family
-    for family, names in UNSUPPORTED.items()
-    for name in names
-    for ending in ("", "_g")
-}
-_MOST_WORDS = max(name.count("_") for name in (*CATALOGUE, *_RESERVED)) + 1
+_MOST_WORDS = max(name.count("_") for name in CATALOGUE) + 1
 
 
 def record(name: str) -> Function:
@@ -82,9 +64,6 @@ def find(name: str, span: Span | None = None) -> Function:
     words = name.split("_")
     for count in range(min(len(words), _MOST_WORDS), 0, -1):
         stem, label = "_".join(words[:count]), words[count:]
-        if stem in _RESERVED:
-            message = f"'{stem}' is a PSG function that is not supported ({_RESERVED[stem]})"
-            raise InputError(message, span, "its name is reserved")
         if stem in CATALOGUE and label[:1] in (["g"], ["dev"]):
             message = f"unknown function '{name}': {stem} has no _{label[0]} form"
             raise InputError(

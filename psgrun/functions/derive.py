@@ -1,7 +1,7 @@
 """From one measure of a loss to its family of names: centred, gain and absolute forms."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
 from psgrun.functions import rows
-from psgrun.functions.distribution import Distribution
+from psgrun.functions.distribution import Distribution, largest
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import THRESHOLD, Call, Curvature, Function, Magnitude, Parameter, Slot
-from psgrun.functions.scenarios import Scenarios, fold_of, parts_of
-from psgrun.functions.tables import SPOILED_BY_ABS
+from psgrun.functions.scenarios import Pairs, Scenarios, Tranche, fold_of, parts_of
+from psgrun.functions.tables import why_not_convex
+from psgrun.functions.two_stage.recourse import Recourse
 
 MOST_LISTED_PAIRS = 25_000_000
 
@@ -32,6 +33,7 @@ class Measure:
     listed: bool = False  # needs every pair of `L(a) - L(b)` written out
     moments: bool = False  # depends on the mean and the variance alone
     squares: bool = False
+    error: bool = False  # grows as Z moves away from 0, to either side
     discrete: bool = False
     tail: bool = False  # its parameter is the level of a tail
     # For a probability: the measure whose value at level 1 - q is at most w where this is <= q.
@@ -106,34 +108,52 @@ class _Variant:
             screened=not measure.moments or self.combination.listed,
             squares=measure.squares,
             centred=self.centred,
+            is_error=measure.error or self.centred,
         )
 
     def value(self, call: Call, at: Evaluator) -> float:
-        losses: list[Distribution] = []
-        for scenarios in call.arguments:
+        def variant(scenarios: Scenarios, like: Distribution | None) -> Distribution:
             z = at.distribution(scenarios, call)
             if scenarios.absolute or self.measure.listed or self.combination.listed:
                 z = z.listed()
-            if self.centred and losses and self.combination.listed:
-                # Losses that are compared row by row are all centred as the first is.
-                z = z.moved(1, -losses[0].listed().expectation(z.listed().values))
-            elif self.centred:
-                z = z.moved(1, -z.mean())
+            if self.centred:
+                z = z.moved(
+                    1, -(like.listed().expectation(z.listed().values) if like else z.mean())
+                )
             if scenarios.absolute:
                 z = z.listed().absolute()
-            losses.append(z.moved(-1) if self.gain else z)
+            return z.moved(-1) if self.gain else z
+
+        losses = self._losses(call, variant, largest)
         return self.combination.value(self.measure, losses, call.parameter)
 
     def model(self, call: Call, model: Primitives) -> Expression:
-        losses: list[Loss] = []
-        for scenarios in call.arguments:
+        def variant(scenarios: Scenarios, like: Loss | None) -> Loss:
             z = model.loss(scenarios)
+            if isinstance(scenarios.source, Recourse):  # `bends` has left only a sign to apply
+                return z
             if self.centred:
-                z = z.centred(losses[0] if losses and self.combination.listed else z)
+                z = z.centred(like or z)
             if scenarios.absolute:
                 z = z.absolute()
-            losses.append(z.negated() if self.gain else z)
-        return self.combination.model(self.measure, losses, call.parameter, model)
+            return z.negated() if self.gain else z
+
+        losses = self._losses(call, variant, model.largest)
+        value = self.combination.model(self.measure, losses, call.parameter, model)
+        return -value if self.bends(call)[0] is Curvature.CONCAVE else value
+
+    def _losses(
+        self, call: Call, variant: Callable[..., Any], maximum: Callable[..., Any]
+    ) -> list[Any]:
+        """Z for each argument. Losses that are compared row by row are centred as the first is."""
+        losses: list[Any] = []
+        for scenarios in call.arguments:
+            members: list[Any] = []
+            for member in scenarios.members:
+                earlier = losses + members if self.combination.listed else members
+                members.append(variant(member, earlier[0] if earlier else None))
+            losses.append(maximum(members) if len(members) > 1 else members[0])
+        return losses
 
     def level_set(self, call: Call, bound: float) -> tuple[Call, float]:
         assert self.measure.inverse is not None
@@ -152,32 +172,47 @@ class _Variant:
         return tuple(replace(e, offset=e.offset + shift, degree=self.measure.degree) for e in found)
 
     def bends(self, call: Call) -> tuple[Curvature, str]:
-        if not any(scenarios.absolute for scenarios in call.arguments):
+        if all(scenarios.is_affine for scenarios in call.arguments):
             return self.measure.curvature, ""
-        if self.measure.rises and self.combination.rises and not self.gain:
-            return Curvature.CONVEX, ""
-        return SPOILED_BY_ABS
+        rises = self.measure.rises and self.combination.rises
+        for scenarios in call.arguments:
+            keeps = rises and not (self.gain and any(m.absolute for m in scenarios.members))
+            if isinstance(scenarios.source, Recourse):  # it is taken as it is, or not at all
+                keeps &= not (self.centred or self.combination.listed)
+                scenarios = replace(scenarios, gain=scenarios.gain != self.gain)
+                if keeps and scenarios.gain and self.measure.curvature is Curvature.LINEAR:
+                    return Curvature.CONCAVE, "it is the negative of a mean of recourse(..)"
+            if why := why_not_convex(scenarios, keeps):
+                return Curvature.NEITHER, why
+        return Curvature.CONVEX, ""
 
     def check(self, call: Call) -> tuple[str, ...]:
-        counts = [scenario_count(scenarios) for scenarios in call.arguments]
-        if len(set(counts)) > 1:
-            shown = ", ".join(f"{count:,}" for count in counts)
-            message = f"the matrices of {call.name} need the same number of rows, but have {shown}"
+        require_equal_rows(call, call.name, call.arguments)
+        if self.centred and not self.measure.rises and len(call.arguments[0].members) > 1:
+            message = f"{call.name} cannot take lmax(..), where each matrix is centred on its own"
             raise InputError(message, call.span)
         absolute = any(scenarios.absolute for scenarios in call.arguments)
         if absolute or self.measure.listed or self.combination.listed:
             check_pairs(call)
-        return _thin_tail(call, counts[0]) if self.measure.tail else ()
+        return _thin_tail(call, scenario_count(call.arguments[0])) if self.measure.tail else ()
+
+
+def require_equal_rows(call: Call, name: str, several: Sequence[Scenarios]) -> None:
+    counts = [scenario_count(scenarios) for scenarios in several]
+    if len(set(counts)) > 1:
+        shown = ", ".join(f"{count:,}" for count in counts)
+        message = f"the matrices of {name} need the same number of rows, but have {shown}"
+        raise InputError(message, call.span)
 
 
 def scenario_count(scenarios: Scenarios) -> int:
-    return math.prod(fold_of(part).row_count for part in parts_of(scenarios))
+    return math.prod(fold_of(part).row_count for part in parts_of(scenarios.members[0]))
 
 
 def check_pairs(call: Call) -> tuple[str, ...]:
     """Refuse a loss difference that is too large for a use that lists its pairs."""
     for scenarios in call.arguments:
-        if isinstance(scenarios, Scenarios) and len(parts_of(scenarios)) > 1:
+        if isinstance(scenarios, Scenarios) and isinstance(scenarios.source, Pairs):
             count = scenario_count(scenarios)
             if count > MOST_LISTED_PAIRS:
                 message = (
@@ -189,7 +224,7 @@ def check_pairs(call: Call) -> tuple[str, ...]:
 
 
 def _thin_tail(call: Call, count: int) -> tuple[str, ...]:
-    folds = [fold_of(part) for part in parts_of(call.arguments[0])]
+    folds = [fold_of(part) for part in parts_of(call.arguments[0].members[0])]
     tail = (1 - call.parameter) * (1 + 1e-9)
     if call.parameter == 1 or tail * count * len(call.arguments) >= 1:
         return ()
@@ -204,8 +239,10 @@ def loss_extents(call: Call, centred: bool = False) -> tuple[Magnitude, ...]:
     found = []
     for scenarios in call.arguments:
         for part in parts_of(scenarios) if isinstance(scenarios, Scenarios) else ():
-            if isinstance(part, Fold):
-                found.append(Magnitude(part.columns, *rows.magnitudes(part, centred)))
+            if isinstance(part, Recourse):
+                found.append(part.magnitude())
+            elif isinstance(part, Fold | Tranche):
+                found.append(Magnitude(part.columns, *rows.magnitudes(fold_of(part), centred)))
             else:  # a spline's raw coefficients cancel, so only its target tells the size
                 found.append(Magnitude((), np.zeros(0), rows.magnitudes(part.data, centred)[1]))
     return tuple(found)

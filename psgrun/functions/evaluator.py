@@ -12,7 +12,7 @@ from psgrun.data.objects import Matrix
 from psgrun.data.spline import Spline
 from psgrun.functions import rows
 from psgrun.functions.distribution import Distribution, PairSums, Sample, largest
-from psgrun.functions.record import Call, Magnitude, Term
+from psgrun.functions.record import Call, Magnitude, Term, leaves_of
 from psgrun.functions.scenarios import (
     Pairs,
     RowMaximum,
@@ -161,12 +161,12 @@ def with_sources(term: Term, change: Callable[[Any], Any]) -> Term:
 
 def factored_matrices(calls: Sequence[Call]) -> set[Matrix]:
     """The matrices whose factors the models of these calls rest on."""
-    squares = (one.arguments[0] for call in calls for one in call.leaves if one.function.squares)
+    squares = (call.arguments[0] for call in leaves_of(calls) if call.function.squares)
     return {part.matrix for s in squares for part in parts_of(s) if isinstance(part, Fold)}
 
 
 def splines_in(calls: Sequence[Call]) -> dict[Any, Call]:
     """Each spline, with a call that uses it."""
-    leaves = (leaf for call in calls for leaf in call.leaves)
+    leaves = leaves_of(calls)
     arguments = ((a, call) for call in leaves for a in call.arguments if isinstance(a, Scenarios))
     return {part: call for a, call in arguments for part in parts_of(a) if isinstance(part, Spline)}

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
@@ -142,14 +142,28 @@ class Call:
     span: Span
 
     @property
+    def slotted(self) -> Iterator[tuple[Slot, Any]]:
+        return zip(self.function.slots_for(len(self.arguments)), self.arguments, strict=True)
+
+    def with_leaves(self, change: Callable[[Call], Call]) -> Call:
+        if self.function.slots[0] is not Slot.CALL:
+            return change(self)
+        arguments = tuple(inner.with_leaves(change) for inner in self.arguments)
+        return self if arguments == self.arguments else replace(self, arguments=arguments)
+
+    @property
     def leaves(self) -> tuple[Call, ...]:
         """The calls on data that it is made of: itself, unless its arguments are calls."""
         if self.function.slots[0] is not Slot.CALL:
             return (self,)
-        return tuple(leaf for inner in self.arguments for leaf in inner.leaves)
+        return tuple(leaves_of(self.arguments))
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
     coefficient: float
     call: Call
+
+
+def leaves_of(calls: Iterable[Call]) -> list[Call]:
+    return [leaf for call in calls for leaf in call.leaves]

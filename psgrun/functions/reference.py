@@ -5,10 +5,12 @@
 
 from psgrun.data.operations import OPERATIONS, RECORDS
 from psgrun.data.operations.record import Operation
-from psgrun.functions.catalogue import FAMILIES, UNSUPPORTED, find
+from psgrun.functions.catalogue import FAMILIES, find
 from psgrun.functions.derive import MOST_LISTED_PAIRS
-from psgrun.functions.record import Function
+from psgrun.functions.families.of_calls import RATIO
+from psgrun.functions.record import Curvature, Function
 
+_SOURCE_ARGUMENTS = {"lmax": ["M", "..."], "ltranche": ["M", "v"], "recourse": ["A", "K", "K"]}
 _INTRODUCTION = f"""\
 # Functions
 
@@ -19,14 +21,19 @@ _INTRODUCTION = f"""\
 | symbol | meaning |
 |---|---|
 | `M` | scenarios: a matrix or fold, `L(M)`, `G(M)` (gains), `abs(M)`, \
-[`spline_sum(..)`](splines.md), or `L(a) - L(b)` or `L(a) + L(b)` over all pairs of rows |
+[`spline_sum(..)`](splines.md), or `L(a) - L(b)` or `L(a) + L(b)` over all pairs of rows; also \
+`lmax(..)`, `ltranche(..)` and [`recourse(..)`](two-stage.md) |
 | `A`, `K` | a small matrix. The columns of `A` are variables, and those of `K` are not |
+| `v` | a vector. In a distance they are the atoms y, their probabilities q, then w and p |
+| `P` | a point: data, or an earlier problem's |
+| `f` | a call, such as `st_dev(M)` |
 | L | the loss of a row: its `scenario_benchmark` b less its entries times x |
 | E | the mean under `scenario_probability`, with no correction such as J - 1 |
 | z+ | max(z, 0) |
 | a_i | the entry of variable x_i in a matrix of one row |
 | m, s | mean and standard deviation of a normal loss. The first matrix has one row (a, b). \
-The second has one row of variances (`ni`), or is a covariance matrix over (x, -1) (`nd`) |
+The second has one row of variances (`ni`), or is a covariance matrix over (x, -1) (`nd`). Several \
+losses have a row each in both, or a covariance each |
 
 Z is made from L in this order: `G(..)`, centring, `abs(..)`, then the sign of a `_g` name.
 A name may end in a label, as in `cvar_risk_out`.
@@ -42,12 +49,18 @@ Every function can be reported under `Value:` and in a `calculate` problem.
 | concave | maximized, or bounded from below |
 | alone | like a convex one, as the only term of its section |
 | search | like a convex one, by a [heuristic and a mixed-integer model](method.md#search) |
+| ratio | alone in its section: [concave over convex, or the reverse](risk-and-return.md) |
+| fitted | only as the whole objective, by [a method of its own](distributions.md) |
+| reported | nowhere, since it is not convex |
 | vector | only under `Value:`; `linearmulti` also as the only term of a constraint |
 
-`abs(..)` can be optimized inside the measures that rise with every loss: mean, CVaR, maximum,
-partial moments, bPOE, VaR and probability, without `_g`. Values over pairs of rows come from
-sorting. Optimizing, `abs(..)`, `cvar2`, norms and utilities list the pairs, up to
-{MOST_LISTED_PAIRS:,} of them.
+`abs(..)`, `lmax(..)` and `recourse(..)` can be optimized inside the measures that rise with every
+loss: mean, CVaR, EVaR, maximum, partial moments, utilities, bPOE, VaR and probability. `abs(..)`
+takes no `_g`. In `lmax(..)`, `_g` and `_dev` act on each matrix before the maximum, and the
+probabilities are the first matrix's. `ltranche(..)` is only reported.
+
+Values over pairs of rows come from sorting. Optimizing, `abs(..)`, `cvar2`, EVaR, Gini's mean
+difference, norms and utilities list the pairs, up to {MOST_LISTED_PAIRS:,} of them.
 
 ## Where PSG's definitions differ from the textbook's
 
@@ -69,13 +82,20 @@ psgrun follows PSG.
 
 def _signature(function: Function) -> str:
     arguments = [function.parameter.name] if function.parameter else []
-    arguments += [slot.value for slot in function.slots] + ["..."] * function.variadic
-    return f"{function.name}({', '.join(arguments)})"
+    words = [slot.value for slot in function.slots] + ["..."] * function.variadic
+    required = len(words) - function.optional
+    arguments += _SOURCE_ARGUMENTS.get(function.name, words[:required])
+    optional = "".join(f"[, {word}]" for word in words[required:])
+    return f"{function.name}({', '.join(arguments)}{optional})"
 
 
 def _use(function: Function) -> str:
     if function.vector:
         return "vector"
+    if function is RATIO or function.own:
+        return "fitted" if function.own else "ratio"
+    if function.curvature is Curvature.NEITHER:
+        return "reported"
     special = ["search"] * function.discrete + ["alone"] * (function.model is None)
     return ", ".join(special) or function.curvature.value
 
@@ -122,12 +142,8 @@ def page() -> str:
         *(f"| `{record.usage}` | {record.result} |" for record in RECORDS),
         "",
         "## Not supported\n",
-        "These PSG names, and their `_g` forms, are reserved and refused by name.\n",
-        "| family | names |",
-        "|---|---|",
-        *(f"| {k} | {', '.join(f'`{n}`' for n in names)} |" for k, names in UNSUPPORTED.items()),
-        "\nPSG's external functions, and its input of moments in place of scenarios, have no",
-        "counterpart either: `st_pen` and `meansquare` always read their matrix as scenarios.",
+        "PSG's external functions, and its input of moments in place of scenarios, have no",
+        "counterpart: `st_pen` and `meansquare` always read their matrix as scenarios.",
     ]
     return "\n".join(lines)
 

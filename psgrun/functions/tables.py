@@ -5,9 +5,10 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
+from psgrun.data.objects import Vector
 from psgrun.functions.record import Call, Curvature, Magnitude
-
-SPOILED_BY_ABS = Curvature.NEITHER, "abs(..) keeps only measures convex that rise with every loss"
+from psgrun.functions.scenarios import Scenarios, Tranche
+from psgrun.functions.two_stage.recourse import Recourse
 
 
 def require_rows(call: Call, fold: Fold, least: int, most: int) -> Floats:
@@ -30,6 +31,12 @@ def require_all(call: Call, fold: Fold, holds: np.ndarray, wanted: str) -> None:
         raise InputError(message, call.span)
 
 
+def require_entries(call: Call, vector: Vector) -> Floats:
+    if not (len(vector.values) and np.isfinite(vector.values).all()):
+        raise InputError(f"{vector.name} must hold finite numbers for {call.name}", call.span)
+    return vector.values
+
+
 def one_row(call: Call) -> tuple[str, ...]:
     require_rows(call, call.arguments[0], 1, 1)
     return ()
@@ -43,8 +50,19 @@ def row_extents(call: Call) -> tuple[Magnitude, ...]:
     return (Magnitude(call.arguments[0].columns, np.abs(row(call))),)
 
 
-def absolute_bends(call: Call) -> tuple[Curvature, str]:
-    """For functions of scenarios that do not rise with every loss."""
-    if call.arguments[0].absolute:
-        return SPOILED_BY_ABS
-    return call.function.curvature, ""
+def why_not_convex(scenarios: Scenarios, rises: bool) -> str:
+    """Why a convex measure is not so over these scenarios, if it is not."""
+    source = scenarios.source
+    if isinstance(source, Tranche):
+        return "ltranche(..) is not convex"
+    if isinstance(source, Recourse):
+        is_kept = rises and not (scenarios.gain or scenarios.absolute)
+        return "" if is_kept else "recourse(..) is convex alone in a measure that rises with it"
+    name = "abs" if any(member.absolute for member in scenarios.members) else "lmax"
+    is_kept = rises or scenarios.is_affine
+    return "" if is_kept else f"{name}(..) keeps only measures convex that rise with every loss"
+
+
+def scenario_bends(call: Call, rises: bool = False) -> tuple[Curvature, str]:
+    why = why_not_convex(call.arguments[0], rises)
+    return Curvature.NEITHER if why else call.function.curvature, why

@@ -1,23 +1,29 @@
 """Whether a call fits its data, and whether it may stand where it does."""
 
+import math
 from collections.abc import Sequence
 
-from psgrun.common.errors import InputError, Span
+from psgrun.common.errors import InputError, Span, located
 from psgrun.data.fold import Fold
-from psgrun.functions.derive import check_pairs
-from psgrun.functions.families import drawdown, quadratic, several
+from psgrun.functions.derive import check_pairs, require_equal_rows
+from psgrun.functions.families import drawdown, normal_mixtures, quadratic, several
+from psgrun.functions.families.of_calls import RATIO
 from psgrun.functions.record import Call, Curvature, Function, Slot, Term
 from psgrun.functions.scenarios import Scenarios, parts_of
+from psgrun.functions.two_stage.recourse import Recourse
 
 
 def variables_of(call: Call) -> tuple[str, ...]:
+    if call.function.own:
+        return call.function.own.variables(call)
     names: dict[str, None] = {}
-    slots = call.function.slots * (len(call.arguments) if call.function.variadic else 1)
-    for slot, argument in zip(slots, call.arguments, strict=True):
+    for slot, argument in call.slotted:
         if slot is Slot.VARIABLE:
             names[argument] = None
-        elif slot is not Slot.TABLE:
-            for part in parts_of(argument) if isinstance(argument, Scenarios) else (argument,):
+        elif slot is Slot.CALL:
+            names.update(dict.fromkeys(variables_of(argument)))
+        elif slot in (Slot.MATRIX, Slot.SCENARIOS):
+            for part in parts_of(argument) if slot is Slot.SCENARIOS else (argument,):
                 names.update(dict.fromkeys(part.columns))
     return tuple(names)
 
@@ -29,14 +35,14 @@ def follows_time(function: Function) -> bool:
 
 def pairs_rows(function: Function) -> bool:
     """Whether it compares its matrices row by row."""
-    return function in several.ROW_BY_ROW
+    return function in several.ROW_BY_ROW or function in normal_mixtures.ROW_BY_ROW
 
 
-def square_position(function: Function) -> int | None:
-    """Which argument has a row for each of its columns, if any has."""
-    if function in quadratic.FUNCTIONS:
-        return 0
-    return 1 if "_nd" in function.name else None
+def square_places(call: Call) -> range:
+    """Which arguments have a row for each of their columns."""
+    if call.function in quadratic.FUNCTIONS:
+        return range(1)
+    return range(1, len(call.arguments) if "_nd" in call.function.name else 0)
 
 
 def is_fit(function: Function) -> bool:
@@ -46,11 +52,21 @@ def is_fit(function: Function) -> bool:
 
 def check_call(call: Call) -> tuple[str, ...]:
     """Refuse data that the function cannot take. Returns notes."""
-    for slot, argument in zip(call.function.slots, call.arguments, strict=False):
+    for slot, argument in call.slotted:
         linear = call.function.curvature is Curvature.LINEAR
         if slot is Slot.MATRIX and not argument.columns and not linear:
             raise InputError(f"{argument.label} has no variables for {call.name}", call.span)
+        if slot is Slot.SCENARIOS:
+            _check_source(call, argument)
     return call.function.check(call) if call.function.check else ()
+
+
+def _check_source(call: Call, scenarios: Scenarios) -> None:
+    if isinstance(scenarios.source, Recourse):
+        with located(call.span):
+            scenarios.source.check()
+    elif len(scenarios.members) > 1:
+        require_equal_rows(call, "lmax", scenarios.members)
 
 
 def curvature_of(call: Call) -> Curvature:
@@ -64,6 +80,9 @@ def check_objective(terms: Sequence[Term], maximize: bool) -> None:
 
 def check_constraint(terms: Sequence[Term], bounded_below: bool, bounded_above: bool) -> None:
     for term in terms:
+        if term.coefficient and term.call.function.own and (bounded_below or bounded_above):
+            message = f"{term.call.name} is not convex, so it cannot be bounded"
+            raise InputError(message, term.call.span, "it can be the objective, or under Value:")
         if bounded_below:
             _check_use(term, terms, False, "bounded from below")
         if bounded_above:
@@ -71,8 +90,13 @@ def check_constraint(terms: Sequence[Term], bounded_below: bool, bounded_above: 
 
 
 def check_bounds(terms: Sequence[Term], lower: float, upper: float) -> None:
-    """Refuse a bound at which a probability's feasible set is not convex."""
+    """Refuse a bound at which a probability's or a ratio's feasible set is not convex."""
     for term in terms:
+        if term.call.function is RATIO and term.coefficient:
+            is_negative = any(-math.inf < b / term.coefficient < 0 for b in (lower, upper))
+            if is_negative and curvature_of(term.call.arguments[1]) is not Curvature.LINEAR:
+                message = f"{term.call.name} is bounded where it is positive, so not by less than 0"
+                raise InputError(message, term.call.span)
         bound = upper if term.coefficient > 0 else lower
         highest = term.call.function.highest_bound
         if term.coefficient and highest < bound / term.coefficient < 1:
@@ -100,7 +124,12 @@ def _check_use(term: Term, section: Sequence[Term], pushed_down: bool, use: str)
         return
     curvature, why = function.bends(call) if function.bends else (function.curvature, "")
     wanted = Curvature.CONVEX if pushed_down == (term.coefficient > 0) else Curvature.CONCAVE
-    if curvature not in (Curvature.LINEAR, wanted):
+    if function is RATIO:
+        _check_ratio(call, wanted, use)
+    elif function.own and curvature is not wanted:
+        way = "minimized" if curvature is Curvature.CONVEX else "maximized"
+        raise InputError(f"{call.name} can only be {way}, with a positive coefficient", call.span)
+    elif curvature not in (Curvature.LINEAR, wanted):
         kind = {Curvature.NEITHER: "neither convex nor concave"}.get(curvature, curvature.value)
         if curvature is Curvature.CONVEX and (function.discrete or not function.model):
             kind = "treated as convex"
@@ -114,3 +143,16 @@ def _check_use(term: Term, section: Sequence[Term], pushed_down: bool, use: str)
         message = f"{call.name} must be the only term: a sum with it is not convex"
         raise InputError(message, call.span)
     check_pairs(call)
+
+
+def _check_ratio(call: Call, above: Curvature, use: str) -> None:
+    below = Curvature.CONCAVE if above is Curvature.CONVEX else Curvature.CONVEX
+    for inner, wanted in zip(call.arguments, (above, below), strict=True):
+        is_exact = inner.function.model and not inner.function.discrete
+        if not is_exact or curvature_of(inner) not in (Curvature.LINEAR, wanted):
+            message = (
+                f"{call.name} can be {use} only as a {above.value} call over a {below.value} one, "
+                f"but {inner.label} is not {wanted.value}"
+            )
+            raise InputError(message, inner.span, "it can still be reported under Value:")
+        check_pairs(inner)

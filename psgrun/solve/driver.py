@@ -8,8 +8,8 @@ import numpy as np
 from psgrun.common.wording import joined
 from psgrun.evaluation import recheck
 from psgrun.evaluation.box import Points, per_variable
-from psgrun.evaluation.values import evaluate, variables_for
-from psgrun.functions.evaluator import Evaluator
+from psgrun.evaluation.origins import with_origins
+from psgrun.evaluation.values import evaluate, result_at
 from psgrun.functions.record import UndefinedError
 from psgrun.language.syntax import Sense
 from psgrun.problem import Problem
@@ -33,9 +33,9 @@ def solve_problem(problem: Problem, points: Points) -> Result:
             result = Result(problem.name, Status.NOT_RUN, notes=(*problem.notes, note))
         elif problem.sense is Sense.CALCULATE:
             x = per_variable(problem, problem.point, points, 0.0)
-            result = evaluate(problem, points, Evaluator(variables_for(problem), x))
+            result = result_at(problem, points, x)
         else:
-            result = _optimized(problem, points)
+            result = _optimized(with_origins(problem, points), points)
     return replace(result, seconds=time.monotonic() - started)
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from psgrun.common.errors import InputError, did_you_mean
 from psgrun.common.wording import shown
 from psgrun.data.objects import Point
+from psgrun.evaluation.origins import with_origins
 from psgrun.evaluation.values import optimized_calls
+from psgrun.functions.record import leaves_of
 from psgrun.functions.scenarios import folds_in
 from psgrun.problem import Problem
 from psgrun.solve.backends import scip
@@ -50,7 +52,7 @@ def _kind(problem: Problem) -> Hashable:
             repr(call.parameter),
             *(f.matrix for a in call.arguments for f in folds_in(a)),
         )
-        for call in optimized_calls(problem)
+        for call in leaves_of(optimized_calls(problem))
     )
     return problem.span.line, problem.box.types, calls
 
@@ -59,7 +61,7 @@ def _check(problem: Problem, name: str) -> None:
     if not optimized_calls(problem) or problem.settings.selection:
         return
     unknown = {earlier: Point(earlier, (), np.zeros(0)) for earlier in problem.needs}
-    task = task_of(problem, unknown)
+    task = task_of(with_origins(problem, unknown), unknown)
     searches = bool(name) and task.is_discrete
     with np.errstate(all="ignore"):
         relaxation = sample_relaxation(task)

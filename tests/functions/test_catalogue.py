@@ -4,64 +4,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tables import matrix, names, solve
+from calls import DATA, POINT, call_of
+from tables import solve
 
 import psgrun
 from psgrun.functions import CATALOGUE, find, reference
-from psgrun.functions.catalogue import UNSUPPORTED
-from psgrun.functions.record import Curvature, Slot
+from psgrun.functions.evaluator import Evaluator, Variables
+from psgrun.functions.record import Curvature
 
-RNG = np.random.default_rng(5)
-POINT = dict(zip(names(3), (0.5, 0.25, 1.0), strict=True))
-
-
-def scenarios(positive=False, weighted=True):
-    values = RNG.integers(1 if positive else -3, 4, (6, 3)).astype(float)[[0, 1, 2, 3, 4, 5, 0, 3]]
-    p = np.array([3, 1, 2, 5, 0, 4, 1, 2]) / 18 if weighted else None
-    return matrix(values, np.array([0, 1, 0, 1, 1, 0, 0, 1]), p)
+OPTIMIZED = [f for f in CATALOGUE.values() if f.model or f.level_set]
 
 
-DATA = {
-    **{f"matrix_s{k}": scenarios() for k in (1, 2)},
-    **{f"matrix_even{k}": scenarios(weighted=False) for k in (1, 2)},
-    "matrix_gains": scenarios(positive=True),
-    "matrix_row": matrix([0.4, 1.5, 2.0]),
-    "matrix_poly": matrix([[1, 2, 0.5], [0.1, 0.5, -1], [1, 2, 2.5]], [0.3, 0, 0]),
-    "matrix_square": matrix([[2, 1, 0], [1, 3, 1], [0, 1, 2], [0.5, 0, 0.2]], [0.5, 0, 0.2, 1]),
-    "matrix_mix": (["k1", "k2"], np.array([[0.3, 0.7], [0.4, 0.8]])),
-    "point_x": POINT,
-}
-
-
-def call_of(function):
-    name, parameter = function.name, function.parameter
-    arguments = []
-    if parameter:
-        wanted = {"level": 0.7, "q": 2.5, "r": 0.4, "w": 0.3}[parameter.name]
-        arguments.append(str(5 if function.highest_bound < 1 else wanted))
-    stem = "matrix_even" if function.discrete else "matrix_s"
-    if function.slots == (Slot.MATRIX, Slot.MATRIX):
-        arguments += ["matrix_row", "matrix_square" if "_nd" in name else "matrix_row"]
-    elif function.slots[0] is Slot.MATRIX:
-        special = {"polynom_abs": "matrix_poly", "quadratic": "matrix_square"}
-        arguments.append(special.get(name.removeprefix("sqrt_"), "matrix_row"))
-    elif function.slots[0] is Slot.VARIABLE:
-        arguments.append("x1")
-    else:
-        arguments.append("matrix_gains" if name in ("log_eut", "pow_eut") else f"{stem}1")
-        arguments += [f"{stem}2"] * function.variadic + ["matrix_mix"] * (
-            Slot.TABLE in function.slots
-        )
-    return f"{name}({', '.join(arguments)})"
-
-
-@pytest.mark.parametrize(
-    "function", [f for f in CATALOGUE.values() if not f.vector], ids=lambda f: f.name
-)
+@pytest.mark.parametrize("function", OPTIMIZED, ids=lambda f: f.name)
 def test_the_model_agrees_with_the_numpy_value(function):
     """With x pinned, the least t that bounds the model is the solver's value of the function."""
-    call, sign = call_of(function), "-" if function.curvature is Curvature.CONCAVE else "+"
-    value = solve(f"calculate\nPoint: point_x\n {call}\n", **DATA).functions[call.replace(" ", "")]
+    (call, value), sign = call_of(function), "-" if function.curvature is Curvature.CONCAVE else "+"
     if function.model is None:  # it has only level sets, which must change hands at the value
         for bound, status in ((value + 1e-5, "optimal"), (value - 1e-5, "infeasible")):
             statement = f"minimize\n variable(t)\nConstraint: <= {bound}\n {call}\n"
@@ -79,13 +36,16 @@ def test_the_model_agrees_with_the_numpy_value(function):
     assert result.point["t"] == pytest.approx(float(f"{sign}1") * value, rel=1e-7, abs=1e-8)
 
 
-@pytest.mark.parametrize("name", [name for names in UNSUPPORTED.values() for name in names])
-@pytest.mark.parametrize("ending", ["", "_g", "_mine"])
-def test_reserved_names_are_refused_by_name(name, ending):
-    with pytest.raises(
-        psgrun.InputError, match=f"'{name}(_g)?' is a PSG function that is not supported"
-    ):
-        find(name + ending)
+@pytest.mark.parametrize(
+    "function", [f for f in OPTIMIZED if f.model and not f.discrete], ids=lambda f: f.name
+)
+def test_the_values_have_the_shape_that_is_claimed(function):
+    (call,) = psgrun.check(f"calculate\n {call_of(function)[0]}", DATA).problems[0].calls
+    variables, rng = Variables(list(POINT)), np.random.default_rng(0)
+    sign = -1 if function.curvature is Curvature.CONCAVE else 1
+    for ends in rng.uniform(0.4, 2, (10, 2, 3)):
+        left, right, middle = (Evaluator(variables, x).value(call) for x in (*ends, ends.mean(0)))
+        assert sign * (left + right - 2 * middle) >= -1e-12 * (abs(left) + abs(right))
 
 
 @pytest.mark.parametrize(

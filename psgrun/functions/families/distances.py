@@ -19,15 +19,9 @@ from psgrun.functions.families.normal_losses import NormalLosses, check_normals
 from psgrun.functions.families.tails import CVAR, MAXIMUM
 from psgrun.functions.record import Call, Curvature, Function, Slot
 from psgrun.functions.scenarios import Scenarios
-from psgrun.functions.tables import one_row, require_all, row
+from psgrun.functions.tables import one_row, require_all, require_entries, row
 
 _MOST_ENTRIES = 200_000_000  # variables times atoms
-
-
-def require_entries(call: Call, vector: Vector) -> Floats:
-    if not (len(vector.values) and np.isfinite(vector.values).all()):
-        raise InputError(f"{vector.name} must hold finite numbers for {call.name}", call.span)
-    return vector.values
 
 
 def atoms_of(y: Vector, q: Vector) -> tuple[Floats, Floats]:

@@ -8,7 +8,6 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
 from psgrun.functions.evaluator import Evaluator
-from psgrun.functions.families.distances import require_entries
 from psgrun.functions.families.shares import shares_at
 from psgrun.functions.markov import baum_welch
 from psgrun.functions.markov.emissions import Emissions, Normals, Symbols
@@ -23,6 +22,7 @@ from psgrun.functions.record import (
     Slot,
     UndefinedError,
 )
+from psgrun.functions.tables import require_entries
 
 _MOST_ENTRIES = 20_000_000  # observations times the square of the number of states
 

@@ -93,4 +93,7 @@ FUNCTIONS = (
         check_labelled,
     ),
     _per_row("spline_sum", "the loss in each row, with a spline per column", _losses),
+    _per_row("lmax", "the largest of the matrices' losses in each row", _losses),
+    _per_row("ltranche", "clip(b, l, u) - clip(A x, l, u) in each row, for v = (l, u)", _losses),
+    _per_row("recourse", "the least cost of both stages in each scenario", _losses),
 )

@@ -13,7 +13,7 @@ from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.tails import buffered_probability
 from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import LEVEL, LEVEL_BELOW_ONE, Call, Curvature, Function, Slot
-from psgrun.functions.tables import absolute_bends, require_rows
+from psgrun.functions.tables import require_rows, scenario_bends
 
 
 def _integral_weights(z: Floats, p: Floats, tail: float) -> Floats:
@@ -61,6 +61,7 @@ _ERROR = Measure(
     lambda z, level, _: z.weighted(partial(_error_weights, level)) - z.mean(),
     LEVEL_BELOW_ONE,
     listed=True,
+    error=True,
 )
 
 
@@ -118,7 +119,8 @@ FUNCTIONS = (
         loss_extents,
         Curvature.CONVEX,
         model=_rockafellar_model,
-        bends=absolute_bends,
+        bends=scenario_bends,
+        is_error=True,
         check=_check_mix,
         screened=True,
     ),

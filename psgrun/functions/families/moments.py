@@ -54,7 +54,7 @@ _PARTIAL_SQUARE = Measure(
     rises=True,
 )
 _ABSOLUTE = Measure(
-    "E abs(Z)", lambda z, _: _mean_absolute(z), lambda z, *_: _mean_absolute_model(z)
+    "E abs(Z)", lambda z, _: _mean_absolute(z), lambda z, *_: _mean_absolute_model(z), error=True
 )
 _ABSOLUTE_RISK = Measure(
     "E Z + E abs(Z - E Z)",
@@ -68,6 +68,7 @@ _SQUARE = Measure(
     degree=2,
     moments=True,
     squares=True,
+    error=True,
 )
 _ROOT_SQUARE = Measure(
     "sqrt(E Z^2)",
@@ -75,6 +76,7 @@ _ROOT_SQUARE = Measure(
     lambda z, *_: cp.norm(z.factor()),
     moments=True,
     squares=True,
+    error=True,
 )
 _STANDARD_RISK = Measure(
     "E Z + sqrt(E (Z - E Z)^2)",
@@ -87,8 +89,11 @@ _QUANTILE_ERROR = Measure(
     lambda z, level: level * z.hinge(0) + (1 - level) * z.moved(-1).hinge(0),
     lambda z, level, _: z.hinge() - (1 - level) * z.mean(),
     INNER_LEVEL,
+    error=True,
 )
-_NORM = Measure("(E abs(Z)^q)^(1/q)", _stochastic_norm, _stochastic_norm_model, POWER, listed=True)
+_NORM = Measure(
+    "(E abs(Z)^q)^(1/q)", _stochastic_norm, _stochastic_norm_model, POWER, listed=True, error=True
+)
 
 FUNCTIONS = (
     *family(MEAN, "avg"),

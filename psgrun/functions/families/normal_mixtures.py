@@ -269,3 +269,4 @@ FUNCTIONS = (
     _by_weights("wcvar_ni_g", -1),
     *_family(_ANY, "prmulti_pen_{}", "prmulti_{}_dev"),
 )
+ROW_BY_ROW = tuple(f for f in FUNCTIONS if not (f.variadic or f.name.startswith("wcvar")))

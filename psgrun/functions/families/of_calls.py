@@ -25,14 +25,6 @@ def _no_units(_: Call) -> tuple[Magnitude, ...]:
     return (Magnitude((), np.zeros(0), degree=0),)
 
 
-def _check_numbers(call: Call) -> tuple[str, ...]:
-    for inner in call.arguments:
-        if inner.function.vector:
-            message = f"{call.name} needs one number, but {inner.name} gives a vector"
-            raise InputError(message, inner.span)
-    return ()
-
-
 def _ratio(call: Call, at: Evaluator) -> float:
     above, below = (at.value(inner) for inner in call.arguments)
     if below == 0:
@@ -74,7 +66,7 @@ def _check_slopes(call: Call) -> tuple[str, ...]:
     for leaf in call.leaves:
         if leaf.function.switches:
             raise InputError(f"{leaf.name} is a count, which has no slopes", leaf.span)
-    return _check_numbers(call)
+    return ()
 
 
 def _constant_fit(inner: Call) -> Callable[[float], float]:
@@ -112,11 +104,7 @@ def _check_error(call: Call) -> tuple[str, ...]:
     function, scenarios = inner.function, inner.arguments[0]
     if isinstance(scenarios, Scenarios) and replace(scenarios, absolute=False).is_affine:
         is_error = function.is_error or function.classifies or scenarios.absolute
-        if (
-            is_error
-            and not (function.vector or function.variadic)
-            and len(parts_of(scenarios)) == 1
-        ):
+        if is_error and not function.variadic and len(parts_of(scenarios)) == 1:
             return ()
     message = f"{call.name} needs an error of one matrix's fit, which {inner.label} is not"
     raise InputError(message, inner.span, "such as meansquare_err, meanabs_err or kb_err")
@@ -130,7 +118,6 @@ RATIO = Function(
     _ratio,
     _no_units,
     Curvature.NEITHER,  # until its calls are known
-    check=_check_numbers,
 )
 
 FUNCTIONS = (

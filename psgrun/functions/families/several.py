@@ -3,20 +3,14 @@
 from dataclasses import replace
 
 import cvxpy as cp
-import numpy as np
 
 from psgrun.functions.derive import Combination, Measure, family, measure_model
-from psgrun.functions.distribution import Distribution
+from psgrun.functions.distribution import largest
 from psgrun.functions.families.moments import MEAN
 from psgrun.functions.families.quantiles import EXCEEDANCE, VALUE_AT_RISK
 from psgrun.functions.families.tails import CVAR
 from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import Curvature
-
-
-def _of_largest(measure: Measure, losses: list[Distribution], parameter: float) -> float:
-    largest = np.max([z.listed().values for z in losses], axis=0)
-    return measure.value(replace(losses[0].listed(), values=largest), parameter)
 
 
 def _worst_model(
@@ -27,7 +21,7 @@ def _worst_model(
 
 _LARGEST = Combination(
     "{}, for the largest of the matrices' Z in each row",
-    _of_largest,
+    lambda measure, losses, parameter: measure.value(largest(losses), parameter),
     lambda measure, losses, level, model: measure_model(
         measure, model.largest(losses), level, model
     ),

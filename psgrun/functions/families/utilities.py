@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -13,7 +14,7 @@ from psgrun.common.errors import InputError
 from psgrun.functions import kernels
 from psgrun.functions.derive import check_pairs, loss_extents
 from psgrun.functions.evaluator import Evaluator
-from psgrun.functions.primitives import Expression, Primitives
+from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import (
     RATE,
     Call,
@@ -25,7 +26,7 @@ from psgrun.functions.record import (
     UndefinedError,
 )
 from psgrun.functions.scenarios import fold_of, parts_of
-from psgrun.functions.tables import absolute_bends
+from psgrun.functions.tables import scenario_bends
 
 
 def exponential(exponent: Function, formula: str) -> Function:
@@ -69,14 +70,19 @@ def _of_gains(utility: Callable[[Floats, float], Floats]) -> Callable[[Call, Eva
     return value
 
 
-def _log_model(call: Call, model: Primitives) -> Expression:
+def _loss(call: Call, model: Primitives) -> Loss:
     z = model.loss(call.arguments[0])
+    return z.absolute() if call.arguments[0].absolute else z
+
+
+def _log_model(call: Call, model: Primitives) -> Expression:
+    z = _loss(call, model)
     log_size = model.affine((), np.zeros(0), math.log(model.size))
     return log_size - z.smooth(kernels.disutility(0), model.size)
 
 
 def _power_model(call: Call, model: Primitives) -> Expression:
-    z, r = model.loss(call.arguments[0]), call.parameter
+    z, r = _loss(call, model), call.parameter
     if r in (0, 1):
         return -r * z.mean()
     return -z.smooth(kernels.disutility(r), model.size)
@@ -90,7 +96,7 @@ def scores(call: Call, at: Evaluator) -> Floats:
 
 def check_labelled(call: Call) -> tuple[str, ...]:
     scenarios = call.arguments[0]
-    if scenarios.gain or scenarios.absolute or len(parts_of(scenarios)) > 1:
+    if scenarios.gain or not scenarios.is_affine or len(parts_of(scenarios)) > 1:
         message = f"{call.name} takes a matrix or a spline, whose benchmark holds the labels"
         raise InputError(message, call.span)
     return ()
@@ -118,7 +124,7 @@ def _utility(name: str, parameter: Parameter | None, formula: str, *parts: Any) 
         extents,
         Curvature.CONCAVE,
         model=model,
-        bends=absolute_bends,
+        bends=partial(scenario_bends, rises=True),
         check=check_pairs,
         screened=True,
     )
@@ -130,9 +136,7 @@ _EXPONENT = _utility(
     "ln E exp(r L)",
     _log_mean_exp,
     lambda call: _extents(call, offset=1 / call.parameter, degree=0),
-    lambda call, model: model.loss(call.arguments[0]).smooth(
-        kernels.LOG_MEAN_EXP, 1 / call.parameter
-    ),
+    lambda call, model: _loss(call, model).smooth(kernels.LOG_MEAN_EXP, 1 / call.parameter),
 )
 _LIKELIHOOD = _utility(
     "logexp_sum",

@@ -16,6 +16,7 @@ from psgrun.functions.markov.recursions import Scaled, Tree
 _WORK = 100_000  # observations times starts; short sequences have more maxima, and get more starts
 _MOST_STARTS = 16
 _MOST_ROUNDS = 400
+_HOPELESS = 0.1  # per observation of a long sequence: a start so far behind is given up
 _CONVERGED = 1e-12  # gain per observation
 _LEAST = 1e-100  # a probability that the scaled products can still bear
 
@@ -29,6 +30,8 @@ class Fit(NamedTuple):
 
 def fit(emissions: Emissions, states: int) -> Fit:
     fits = [_step(emissions, table) for table in _starts(emissions, states)]
+    least = max(one.likelihood for one in fits) - _HOPELESS * max(len(emissions.observed), 5000)
+    fits = [one for one in fits if one.likelihood >= least]
     while len(fits) > 1:  # after each round, the worse half drops out
         fits = sorted((_round(emissions, one) for one in fits), key=lambda one: -one.likelihood)
         del fits[(len(fits) + 1) // 2 :]

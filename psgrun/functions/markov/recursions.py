@@ -106,9 +106,8 @@ class Chain(NamedTuple):
     def likeliest_states(self) -> Indices:
         """Viterbi's path."""
         best = self._forward(self._tree(_best_product))
+        origins = (best[:, None, :-1] + self.moves[:, :, None]).argmax(axis=0).tolist()
         path = [int(best[:, -1].argmax())]
-        for origins in (
-            (best[:, None, :-1] + self.moves[:, :, None]).argmax(axis=0).T[::-1].tolist()
-        ):
-            path.append(origins[path[-1]])
+        for time in reversed(range(best.shape[1] - 1)):
+            path.append(origins[path[-1]][time])
         return np.array(path[::-1])

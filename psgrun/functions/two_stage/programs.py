@@ -30,7 +30,7 @@ def times(vectors: Floats, matrices: Floats) -> Floats:
     """Each row vector times its own matrix, or all times the only one."""
     if len(matrices) == 1:
         return vectors @ matrices[0]
-    return (vectors[:, None] @ matrices)[:, 0]
+    return np.einsum("ji,jik->jk", vectors, matrices)
 
 
 @dataclass(frozen=True)
@@ -48,22 +48,24 @@ class Programs:
 
     def __getitem__(self, index: Indices) -> "Programs":
         parts = self.cost, self.matrix, self.lower, self.upper
-        cost, matrix, lower, upper = (part if len(part) == 1 else part[index] for part in parts)
-        return Programs(cost, matrix, self.right[index], lower, upper)
+        cost, matrix, lower, upper = (
+            part if len(part) == 1 else part.take(index, 0) for part in parts
+        )
+        return Programs(cost, matrix, self.right.take(index, 0), lower, upper)
 
     def reduced_costs(self, duals: Floats) -> Floats:
         reduced = self.cost - times(duals, self.matrix)
         size = abs(self.cost) + abs(duals).max(axis=1, keepdims=True) * abs(self.matrix).sum(axis=1)
         return np.where(abs(reduced) > _ROUNDING * size, reduced, 0)
 
-    def dual_constant(self, duals: Floats) -> Floats:
-        """The dual objective less `duals . right`."""
+    def with_constant(self, duals: Floats) -> Floats:
+        """With one more column: the dual objective less `duals . right`."""
         reduced = self.reduced_costs(duals)
         bounds = np.where(reduced > 0, self.lower, self.upper)
-        return np.einsum("jk,jk->j", reduced, np.where(np.isinf(bounds), 0, bounds))
+        return np.column_stack([duals, (reduced * np.where(np.isinf(bounds), 0, bounds)).sum(1)])
 
     def duals_at(self, basis: Basis) -> tuple[Flags, Floats]:
-        """For which programs the basis is optimal, and its duals."""
+        """For which programs it is optimal, and their duals `with_constant` (or one for all)."""
         basic = list(basis.columns)
         square = self.matrix[:, :, basic]
         is_regular = np.linalg.slogdet(square)[0] != 0
@@ -77,10 +79,14 @@ class Programs:
         z = np.where(is_open, np.clip(0, self.lower, self.upper), z)
         across, back = self.matrix.swapaxes(1, 2), inverse.swapaxes(1, 2)
         inner = times(self.right - times(z, across), back)
-        slack = _ROUNDING * times(abs(self.right) + times(abs(z), abs(across)), abs(back))
-        outside = (inner + slack < self.lower[:, basic]) | (inner - slack > self.upper[:, basic])
-        fits = is_regular & ~(is_open & (reduced != 0)).any(axis=1) & ~outside.any(axis=1)
-        return fits, np.broadcast_to(duals, self.right.shape)
+        slack = times(abs(self.right) + times(abs(z), abs(across)), _ROUNDING * abs(back))
+        outside = np.maximum(self.lower[:, basic] - inner, inner - self.upper[:, basic]) > slack
+        is_dual = is_regular & ~(is_open & (reduced != 0)).any(axis=1)
+        fits = is_dual & (np.einsum("ji->j", outside, dtype=int) == 0)
+        found = np.column_stack(
+            [np.broadcast_to(duals, (len(z), len(basic))), (reduced * z).sum(1)]
+        )
+        return fits, found if len(found) < len(fits) else found[fits]
 
     def basis_of(self, solved: Solved, number: int) -> Basis:
         """The columns between their bounds, and as many others of no reduced cost as it takes."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,15 +26,17 @@ class RandomTable(NamedTuple):
     columns: Indices
     draws: Floats  # their values, with a row per scenario
 
-    def part(self, rows: slice, columns: slice, scenarios: Indices) -> Floats:
+    def part(self, rows: slice, columns: slice, scenarios: Indices, factors: Any = 1.0) -> Floats:
         """A block of the table per scenario, or one for all where it has no random entry."""
-        block = self.base[None, rows, columns]
+        block = self.base[None, rows, columns] * factors
         top, left = rows.indices(len(self.base))[0], columns.indices(self.base.shape[1])[0]
         row, column = self.rows - top, self.columns - left
         inside = (row >= 0) & (row < block.shape[1]) & (column >= 0) & (column < block.shape[2])
         if inside.any():
+            row, column = row[inside], column[inside]
+            factors = np.broadcast_to(factors, block.shape[1:])[row, column]
             block = block.repeat(len(scenarios), axis=0)
-            block[:, row[inside], column[inside]] = self.draws[:, inside][scenarios]
+            block[:, row, column] = self.draws.take(scenarios, axis=0)[:, inside] * factors
         return block
 
     def sizes(self) -> Floats:
@@ -75,7 +77,7 @@ class Recourse:
         def opened(values: Floats, where: np.ndarray) -> Floats:
             return np.where(where & (abs(values) >= _INFINITE), np.copysign(np.inf, values), values)
 
-        draws = opened(self.data.dense(), is_bound[rows, columns])
+        draws = opened(np.ascontiguousarray(self.data.dense()), is_bound[rows, columns])
         return RandomTable(opened(base, is_bound), rows, columns, draws)
 
     @cached_property

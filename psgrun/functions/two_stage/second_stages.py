@@ -51,15 +51,17 @@ class SecondStages:
 
     def _tangents(self, x: Floats, scenarios: Indices) -> Tangents:
         table, first = self.recourse.table, slice(len(x))
-        links = -table.part(slice(1, -2), first, scenarios) * self.recourse.units[0][:, None]
-        programs = self._programs(np.einsum("jik,k->ji", links, x), scenarios)
+        links = table.part(slice(1, -2), first, scenarios, -self.recourse.units[0][:, None])
+        programs = self._programs(
+            (links.reshape(-1, len(x)) @ x).reshape(links.shape[:2]), scenarios
+        )
         duals, rays, shortfalls = self._duals(programs, scenarios)
-        slopes = table.part(slice(1), first, scenarios)[:, 0] + times(duals, links)
-        costs = np.column_stack([slopes, programs.dual_constant(duals)])
-        limits = np.zeros(costs.shape)
+        costs, limits = np.zeros((2, len(scenarios), len(x) + 1))
+        costs[:, :-1] = table.part(slice(1), first, scenarios)[:, 0] + times(duals[:, :-1], links)
+        costs[:, -1] = duals[:, -1]
         if shortfalls.any():
-            unpriced = replace(programs, cost=0 * programs.cost)
-            limits = np.column_stack([times(rays, links), unpriced.dual_constant(rays)])
+            limits[:, :-1] = times(rays, links)
+            limits[:, -1] = replace(programs, cost=0 * programs.cost).with_constant(rays)[:, -1]
             terms = times(abs(rays), abs(links)) @ abs(x) + abs(limits[:, -1])
             shortfalls /= np.where(terms > 0, terms, 1)
         return Tangents(costs, limits, shortfalls)
@@ -68,13 +70,13 @@ class SecondStages:
         """W y - s = -T x, where s has the rows' bounds."""
         table, (rows, columns) = self.recourse.table, self.recourse.units
         y, middle, last = slice(len(self.recourse.columns), -2), slice(1, -2), slice(-2, None)
-        cost = table.part(slice(1), y, scenarios)[:, 0] * columns
-        matrix = table.part(middle, y, scenarios) * np.outer(rows, columns)
-        of_y = table.part(last, y, scenarios) / columns
-        of_rows = table.part(middle, last, scenarios).swapaxes(1, 2) * rows
+        cost = table.part(slice(1), y, scenarios, columns)[:, 0]
+        matrix = table.part(middle, y, scenarios, np.outer(rows, columns))
+        of_y = table.part(last, y, scenarios, 1 / columns)
+        of_rows = table.part(middle, last, scenarios, rows[:, None]).swapaxes(1, 2)
         bounds = _side_by_side(of_y, of_rows)
         return Programs(
-            np.pad(cost, ((0, 0), (0, len(rows)))),
+            np.hstack([cost, np.zeros((len(cost), len(rows)))]),
             _side_by_side(matrix, -np.eye(len(rows))[None]),
             np.broadcast_to(right, (len(scenarios), len(rows))),
             *bounds.swapaxes(0, 1),
@@ -82,7 +84,8 @@ class SecondStages:
 
     def _duals(self, programs: Programs, scenarios: Indices) -> tuple[Floats, Floats, Floats]:
         """For an infeasible program, the nearest feasible one's; with a ray and the shortfall."""
-        duals, rays = np.zeros((2, *programs.right.shape))
+        rays = np.zeros(programs.right.shape)
+        duals = np.zeros((len(rays), len(rays[0]) + 1))
         shortfalls, pending = np.zeros(len(scenarios)), np.arange(len(scenarios))
         bases = [basis for basis, _ in self._bases.most_common(_MOST_BASES)]
         tried, size = set(bases), _FIRST_BATCH
@@ -90,7 +93,7 @@ class SecondStages:
             for basis in bases:
                 if len(pending):
                     fits, found = programs[pending].duals_at(basis)
-                    duals[pending[fits]], pending = found[fits], pending[~fits]
+                    duals[pending[fits]], pending = found, pending[~fits]
                     self._bases[basis] += int(fits.sum())
             if not len(pending):
                 return duals, rays, shortfalls
@@ -103,7 +106,7 @@ class SecondStages:
                 rays[batch] = nearest.duals * (shortfalls[batch, None] > 0)
                 chosen = replace(chosen, right=chosen.right + nearest.z)
             solved = solved or self._bounded(chosen, scenarios[batch])
-            duals[batch] = solved.duals
+            duals[batch] = chosen.with_constant(solved.duals)
             new = (chosen.basis_of(solved, k) for k in range(len(batch))[:_FIRST_BATCH])
             bases = [basis for basis in dict.fromkeys(new) if basis not in tried]
             tried.update(bases)

@@ -97,7 +97,8 @@ def writer_of(stem: str, problems: Mapping[str, Problem]) -> Problem | None:
         if problem.steps:
             prefixes.append("")
         if prefix in prefixes or (
-            prefix.startswith("vector_") and any(c.function.vector for c in problem.calls)
+            prefix.startswith("vector_")
+            and any(c.function.vector or c.function.own for c in problem.calls)
         ):
             return problem
     return None

@@ -58,7 +58,7 @@ def generate_rows(
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)
     centre = relaxation.formulation.guess.x / relaxation.steps
-    radii, last = list(tol.RADII), Answer(Stop.FAILED, "")
+    radii, last = list(tol.RADII), None
     for _ in range(_MOST_ROUNDS):
         form = relaxation.form(*curvature(relaxation.sums))
         form = restrict(form) if restrict else form
@@ -80,9 +80,13 @@ def generate_rows(
         if answer.stop is not Stop.SOLVED:
             # What a box of our own excludes proves nothing of the task.
             stop = Stop.FAILED if in_box and answer.stop is not Stop.LIMIT else answer.stop
-            return Run(stop, answer if stop is Stop.INFEASIBLE else last, form)
+            if last and stop is not Stop.INFEASIBLE:
+                return replace(last, stop=stop)
+            return Run(stop, answer if stop is Stop.INFEASIBLE else Answer(Stop.FAILED, ""), form)
         # Neither a box nor a Newton model is a relaxation, so their optima bound nothing.
-        last = replace(answer, bound=-np.inf) if in_box or newton else answer
+        last = Run(
+            Stop.FAILED, replace(answer, bound=-np.inf) if in_box or newton else answer, form
+        )
         try:
             if relaxation.refine(answer.w, rough):
                 continue
@@ -106,7 +110,8 @@ def generate_rows(
             if np.abs(ray).max() < tol.RADII[-2]:  # the box did not stop it
                 break
             return Run(Stop.UNBOUNDED, answer, form, None if _is_blocked(form, answer.w) else ray)
-    return Run(Stop.FAILED, last, form)
+    assert last is not None
+    return last
 
 
 def _is_blocked(form: ConicProgram, w: Floats) -> bool:

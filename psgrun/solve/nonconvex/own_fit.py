@@ -14,7 +14,7 @@ def own_fit(task: Task, call: Call) -> Outcome:
     x[task.variables.positions(own.variables(call))] = own.fit(call)
     at = task.at(x)
     if not is_feasible(task, at) or (x[task.integer] % 1).any():
-        note = f"the best fit of {call.name} breaks the Box, and it cannot be fitted within one"
+        note = f"the best fit of {call.name} breaks the Box or a constraint, and cannot heed them"
         return Outcome(Status.FAILED, notes=(note,))
     if not own.is_exact:
         return Outcome(Status.FEASIBLE, at, notes=(_LOCAL_NOTE,), solver=own.method)

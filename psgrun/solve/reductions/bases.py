@@ -9,7 +9,7 @@ from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.spline import Spline
-from psgrun.functions.record import Call
+from psgrun.functions.record import Call, leaves_of
 from psgrun.functions.rows import matrix_rows, weights_of
 from psgrun.functions.scenarios import Scenarios, parts_of
 from psgrun.functions.usage import is_least_squares
@@ -38,7 +38,7 @@ def substitutions(task: Task) -> dict[Any, Substitution]:
     # A lone least-squares fit works to forty digits where it must.
     is_direct = len(task.calls) == 1 and is_least_squares(task.calls[0]) and not task.solver
     has_free = is_free.sum() > 1 and not (is_direct or task.selection)
-    for call in (leaf for whole in task.calls for leaf in whole.leaves):
+    for call in leaves_of(task.calls):
         for part in (p for a in call.arguments if isinstance(a, Scenarios) for p in parts_of(a)):
             if part not in found and isinstance(part, Spline):
                 basis = part.basis()

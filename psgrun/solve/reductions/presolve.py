@@ -7,7 +7,7 @@ import numpy as np
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import CATALOGUE, variables_of
-from psgrun.functions.record import Call, Slot, Term
+from psgrun.functions.record import Call, Term
 from psgrun.solve.task import Outcome, Task
 
 
@@ -15,7 +15,9 @@ class Presolve:
     """Afterwards no coefficient is 0, and every constraint has a bound."""
 
     def apply(self, task: Task) -> Task:
-        task = task.with_terms(lambda term: Term(term.coefficient, _on_scenarios(term.call)))
+        task = task.with_terms(
+            lambda term: Term(term.coefficient, term.call.with_leaves(_on_scenarios))
+        )
         objective = tuple(term for term in task.objective if term.coefficient)
         bounded = [constraint for constraint in task.constraints if constraint.is_bounded]
         constraints = tuple(
@@ -45,8 +47,6 @@ class Presolve:
 
 
 def _on_scenarios(call: Call) -> Call:
-    if call.function.slots[0] is Slot.CALL and any(c.function.on_scenarios for c in call.leaves):
-        return replace(call, arguments=tuple(map(_on_scenarios, call.arguments)))
     return call.function.on_scenarios(call) if call.function.on_scenarios else call
 
 
