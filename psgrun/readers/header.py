@@ -133,7 +133,7 @@ def _is_data(rows: Sequence[Line], index: int, width: int, numeric: set[int]) ->
     # Names may be numbers where something else shows that they are names.
     below = rows[index + 1]
     is_corner = not cells[0] and bool(below.cells[0]) and all(map(str.isdigit, cells[1:]))
-    is_quoted = rows[index].text.endswith('"') and '"' not in below.text
+    is_quoted = is_value(cells[-1]) and rows[index].text.endswith('"') and '"' not in below.text
     is_text = not any(is_number(cell) or is_gap(cell) for cell in values) and any(
         map(is_number, below.cells)
     )
