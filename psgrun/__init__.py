@@ -14,6 +14,7 @@ _HOMES = {
     "check": "psgrun.plan",
     "linear_regression": "psgrun.regression",
     "load_model": "psgrun.regression",
+    "pack": "psgrun.audit.pack",
     "predictive_least_squares": "psgrun.regression",
     "psg_importfromtext": "psgrun.psg_call",
     "psg_solver": "psgrun.psg_call",

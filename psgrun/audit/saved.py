@@ -79,8 +79,8 @@ class SavedStudy:
         with damage_reported(self.folder / MANIFEST):
             return result_of(self.entries[name], self.read, with_vectors)
 
-    def problems(self, data: Data) -> tuple[tuple[Problem, ...], list[str]]:
-        """The statement, checked against its inputs again; or else how the inputs differ."""
+    def store(self, data: Data) -> Store:
+        """Looks for the inputs in `data`, or else where the run found them."""
         file = self.statement.path
         home: Path | Workspace | None = None
         if file:
@@ -90,7 +90,13 @@ class SavedStudy:
             home = Workspace(there) if is_workspace(there) and there.is_file() else home
         if data is None and self.data_folder and self.data_folder.exists():
             data = self.data_folder
-        store = Store(data, home, legacy=self._is_legacy)
+        return Store(data, home, legacy=self._is_legacy)
+
+    def problems(
+        self, data: Data, store: Store | None = None
+    ) -> tuple[tuple[Problem, ...], list[str]]:
+        """The statement, checked against its inputs again; or else how the inputs differ."""
+        store = store or self.store(data)
         given = {str(name).lower() for name in data} if isinstance(data, Mapping) else set()
         faults = []
         for name, recorded in self.inputs.items():

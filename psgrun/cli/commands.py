@@ -154,6 +154,16 @@ def report(folder: Path, data: Path | None) -> None:
     say(str(psgrun.report(folder, data)))
 
 
+@click.command()
+@_folder
+@_data
+@click.option("--out", metavar="FILE", type=_PATH, help="The zip to write. By default DIR.zip.")
+def pack(folder: Path, data: Path | None, out: Path | None) -> None:
+    """Put a study, its report and its inputs into one zip."""
+    _load_for_solving()
+    say(str(psgrun.pack(folder, data, out)))
+
+
 def _load_for_solving() -> None:
     """Import the libraries at less cost than they would have if left to themselves."""
     if "numpy" in sys.modules:
