@@ -13,7 +13,7 @@ from psgrun.evaluation.origins import with_origins
 from psgrun.functions.primitives import Expression
 from psgrun.functions.record import Call, Term
 from psgrun.language.syntax import Sense
-from psgrun.plan import Data, Location, Plan, check
+from psgrun.plan import Data, Plan, Statement, check
 from psgrun.problem import Problem
 from psgrun.solve.model.textbook import NEEDS_SEARCH, NoModelError, Textbook
 from psgrun.solve.task import task_of
@@ -26,7 +26,7 @@ class CvxpyModel:
     variables: tuple[str, ...]  # the names of the entries of x
 
 
-def to_cvxpy(statement: Location | Plan, data: Data = None) -> dict[str, CvxpyModel]:
+def to_cvxpy(statement: Statement | Plan, data: Data = None) -> dict[str, CvxpyModel]:
     """By problem's name, the textbook model on all rows, in the statement's units and sense.
 
     The arguments are those of `run`. A problem that has no such model raises InputError.
@@ -61,7 +61,7 @@ def _model_of(problem: Problem) -> CvxpyModel:
         for limit in _between(constraint.lower, total(constraint.terms), constraint.upper)
     ]
     limits += _between(task.lower, x, task.upper)
-    return CvxpyModel(cp.Problem(objective, limits + model.constraints), x, problem.variables)
+    return CvxpyModel(cp.Problem(objective, limits + model.constraints), x, problem.spelled)
 
 
 def _value(problem: Problem, call: Call, model: Textbook) -> Expression:

@@ -48,7 +48,7 @@ Every function can be reported under `Value:` and in a `calculate` problem.
 | convex | minimized, or bounded from above. A negative coefficient swaps the sides |
 | concave | maximized, or bounded from below |
 | alone | like a convex one, as the only term of its section |
-| search | like a convex one, by a [heuristic and a mixed-integer model](method.md#search) |
+| search | like a convex one, by a [heuristic and a mixed-integer model](searches.md) |
 | ratio | alone in its section: [concave over convex, or the reverse](risk-and-return.md) |
 | fitted | only as the whole objective, by [a method of its own](distributions.md) |
 | reported | nowhere, since it is not convex |

@@ -15,6 +15,7 @@ from psgrun.data.fold import Fold
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.primitives import Expression, Primitives
 from psgrun.functions.record import Call, Curvature, Function, Magnitude, Slot, UndefinedError
+from psgrun.functions.rows import dense
 from psgrun.functions.tables import require_rows
 
 _ROUNDING = 1e-10  # eigenvalues this close to 0, relative to the largest, count as 0
@@ -24,36 +25,35 @@ _ROUNDING = 1e-10  # eigenvalues this close to 0, relative to the largest, count
 class Square:
     """A symmetric matrix, analysed with unit diagonal so that the units do not matter."""
 
-    values: Floats
+    entries: Any  # dense or sparse
+
+    @cached_property
+    def values(self) -> Floats:
+        return dense(self.entries)
 
     @cached_property
     def sizes(self) -> Floats:
-        return np.sqrt(np.abs(np.diag(self.values)))
+        return np.sqrt(np.abs(self.entries.diagonal()))
 
     @cached_property
     def _spectra(self) -> list[tuple[Any, Floats, Floats]]:
         """For each block of columns that share entries: its columns, eigenvalues and vectors."""
-        linked = self.values != 0
-        labels = (
-            np.zeros(len(linked), int)
-            if linked.all()
-            else connected_components(sparse.csr_array(linked))[1]
-        )
-        order, found = np.argsort(labels, kind="stable"), []
-        for block in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
-            sizes = self.sizes[block]
-            if len(block) > 1 and sizes.all():
-                eigenvalues, vectors = np.linalg.eigh(
-                    self.values[np.ix_(block, block)] / np.outer(sizes, sizes)
-                )
+        labels, found = np.zeros(len(self.sizes), int), []
+        if sparse.issparse(self.entries) or not self.entries.all():
+            labels = connected_components(sparse.csr_array(self.entries != 0))[1]
+        for label in np.flatnonzero(np.bincount(labels) > 1):
+            block = np.flatnonzero(labels == label)
+            if (sizes := self.sizes[block]).all():
+                square = dense(self.entries[block][:, block]) / np.outer(sizes, sizes)
+                eigenvalues, vectors = np.linalg.eigh(square)
                 kept = np.abs(eigenvalues) > _ROUNDING * np.abs(eigenvalues).max()
                 found.append((block, eigenvalues[kept], vectors[:, kept].T * sizes))
         return found
 
     @cached_property
     def curvature(self) -> Curvature:
-        signs = np.concatenate([np.diag(self.values), *(found[1] for found in self._spectra)])
-        if self.values[self.sizes == 0].any():
+        signs = np.concatenate([self.entries.diagonal(), *(found[1] for found in self._spectra)])
+        if abs(self.entries[self.sizes == 0]).sum():
             return Curvature.NEITHER
         if (signs >= 0).all():
             return Curvature.CONVEX
@@ -64,14 +64,21 @@ class Square:
         return float(np.linalg.eigvalsh(self.values)[0])
 
     @cached_property
-    def root(self) -> Any:
-        """A triangle R with R'R = the matrix, or its negative."""
-        root = np.diag(self.sizes)
+    def factor(self) -> sparse.csr_array:
+        """R with R'R = the matrix, or its negative: a triangle for each block."""
+        alone, parts = self.sizes.copy(), []
         for block, eigenvalues, vectors in self._spectra:
-            root[block] = 0
-            triangle = np.linalg.qr(np.sqrt(np.abs(eigenvalues))[:, None] * vectors, mode="r")
-            root[np.ix_(block[: len(triangle)], block)] = triangle
-        return root[root.any(axis=1)]
+            alone[block] = 0
+            own = sparse.csr_array(
+                np.linalg.qr(np.sqrt(np.abs(eigenvalues))[:, None] * vectors, "r")
+            )
+            entries = own.data, block[own.indices], own.indptr
+            parts.append(sparse.csr_array(entries, (own.shape[0], len(alone))))
+        return sparse.vstack([*parts, sparse.diags_array(alone, format="csr")[alone > 0]], "csr")
+
+    @cached_property
+    def root(self) -> Floats:
+        return self.factor.toarray()
 
 
 def form(fold: Fold) -> tuple[Square, Square]:
@@ -79,8 +86,14 @@ def form(fold: Fold) -> tuple[Square, Square]:
     key = ("quadratic form", fold.label)
     if key not in fold.matrix.memo:
         count = len(fold.columns)
-        given = np.zeros((count + 1, count + 1))
-        given[: fold.row_count] = np.column_stack([fold.dense(), fold.benchmark()])
+        given, shape = fold.pick(fold.matrix.values), (count + 1, count + 1)
+        if sparse.issparse(given):
+            given = sparse.hstack([given, sparse.csr_array(fold.benchmark()[:, None])], "csr")
+            given.resize(shape)
+        else:
+            given = np.pad(
+                np.column_stack([given, fold.benchmark()]), ((0, count + 1 - len(given)), (0, 0))
+            )
         whole = (given + given.T) / 2
         fold.matrix.memo[key] = Square(whole), Square(whole[:count, :count])
     return fold.matrix.memo[key]
@@ -97,7 +110,7 @@ def _check(call: Call) -> tuple[str, ...]:
 
 def _quadratic(call: Call, at: Evaluator) -> float:
     y = np.append(at.of(call.arguments[0].columns), 1)
-    return float(y @ form(call.arguments[0])[0].values @ y)
+    return float(y @ form(call.arguments[0])[0].entries @ y)
 
 
 def _root(call: Call, at: Evaluator) -> float:
@@ -110,8 +123,9 @@ def _root(call: Call, at: Evaluator) -> float:
 def _quadratic_model(call: Call, model: Primitives) -> Expression:
     fold = call.arguments[0]
     whole, block = form(fold)
-    last = whole.values[-1] / model.unit
-    squares = cp.sum_squares(model.affine(fold.columns, block.root / math.sqrt(model.unit), 0.0))
+    last = dense(whole.entries[[-1]])[0] / model.unit
+    root = block.factor if sparse.issparse(block.entries) else block.root
+    squares = cp.sum_squares(model.affine(fold.columns, root / math.sqrt(model.unit), 0.0))
     sign = 1 if block.curvature is Curvature.CONVEX else -1
     return sign * squares + model.affine(fold.columns, 2 * last[:-1], last[-1])
 
@@ -124,7 +138,7 @@ def _root_model(call: Call, model: Primitives) -> Expression:
 def _quadratic_extents(call: Call) -> tuple[Magnitude, ...]:
     fold = call.arguments[0]
     whole, block = form(fold)
-    last = whole.values[-1]
+    last = dense(whole.entries[[-1]])[0]
     linear = Magnitude(fold.columns, 2 * np.abs(last[:-1]), constant=last[-1])
     return Magnitude(fold.columns, block.sizes, degree=2), linear
 

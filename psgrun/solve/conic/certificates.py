@@ -46,7 +46,9 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
         return _oversight(
             np.append(slopes, y), np.append(_room(slopes, w, form.lower, form.upper), rows)
         )
-    return _oversight(slopes, _room(slopes, w, form.lower, form.upper))
+    # An interior point is never quite balanced, so only moves of its own size count against it.
+    room = _room(slopes, w, form.lower, form.upper)
+    return _oversight(slopes, np.minimum(room, np.abs(w).max(initial=1)))
 
 
 def small_costs(form: ConicProgram, w: Floats, least: float) -> Oversight:

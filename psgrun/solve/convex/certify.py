@@ -8,12 +8,12 @@ from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
-from psgrun.solve.backends.session import Session
 from psgrun.solve.conic import certificates
 from psgrun.solve.conic.answer import Stop
+from psgrun.solve.convex.refutation import conflict_of
 from psgrun.solve.convex.row_generation import Run
 from psgrun.solve.model.relaxation import Relaxation
-from psgrun.solve.task import Conflict, Outcome, Task, is_feasible, meets
+from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
 INEXACT_NOTE = "no solver was accurate enough to prove this point optimal"
 TIME_NOTE = "the time limit ended the search"
@@ -25,8 +25,10 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     task, answer = relaxation.task, run.answer
     notes = (run.note,) if run.note else (TIME_NOTE,) if run.stop is Stop.LIMIT else ()
     nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver, is_final=bool(notes))
-    if run.stop is Stop.INFEASIBLE:
-        conflict = _conflict(relaxation, run)
+    # The simplex method may also just fail on a program that is barely infeasible.
+    is_suspect = run.stop is Stop.FAILED and answer.w is None and not run.form.is_scaled
+    if run.stop is Stop.INFEASIBLE or (is_suspect and not task.integer.any()):
+        conflict = conflict_of(relaxation, run)
         is_earned = conflict or run.form.integer.any()  # a search has only its word to give
         return (
             replace(nothing, status=Status.INFEASIBLE, conflict=conflict) if is_earned else nothing
@@ -41,7 +43,7 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     if relaxation.excess and run.stop is Stop.SOLVED:
         excess = answer.bound - run.doubt - _oversight(relaxation, run).gain
         if excess > tol.INTERIOR * tol.ELASTIC_COST * relaxation.weight:  # the limits gave way
-            return replace(nothing, status=Status.INFEASIBLE, conflict=_conflict(relaxation, run))
+            return replace(nothing, status=Status.INFEASIBLE, conflict=conflict_of(relaxation, run))
     points = (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS)
     at = next((at for at in points if is_feasible(task, at)), None)
     if at is None:
@@ -74,28 +76,6 @@ def _oversight(relaxation: Relaxation, run: Run) -> certificates.Oversight:
     if form.integer.any():
         return certificates.small_costs(form, run.answer.w, least)
     return certificates.reduced_costs(form, run.answer, least)
-
-
-def _conflict(relaxation: Relaxation, run: Run) -> Conflict | None:
-    task, form, answer = relaxation.task, run.form, run.answer
-    if form.integer.any():
-        return None
-    upper = form.upper.copy()
-    upper[relaxation.excess] = 0
-    form = replace(form, upper=upper)
-    proof = certificates.farkas(form, answer)
-    if proof is None and task.solver:  # not every solver gives a certificate
-        answer = Session(replace(task, solver="")).solve(
-            replace(form, cost=0 * form.cost, hessian=None)
-        )
-        proof = certificates.farkas(form, answer) if answer.stop is Stop.INFEASIBLE else None
-    if proof is None:
-        return None
-    rows, columns = proof
-    bounds = columns[: len(relaxation.steps)] / relaxation.steps
-    return Conflict(
-        relaxation.by_constraint(rows), bounds, answer.is_vertex and not relaxation.excess
-    )
 
 
 def _is_open(task: Task, direction: Floats) -> bool:

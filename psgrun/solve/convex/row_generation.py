@@ -115,7 +115,9 @@ def generate_rows(
 
 
 def _is_blocked(form: ConicProgram, w: Floats) -> bool:
-    """Whether a point on the last box is heading for a bound beyond it."""
+    """Whether a point on the last box is heading for a bound beyond it, or curves back."""
+    if form.hessian is not None and w @ form.hessian @ w > tol.NOTICEABLE * abs(form.cost @ w):
+        return True
     values, (*_, near, far) = np.append(form.matrix @ w, w), tol.RADII
     lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
     ahead = np.where(values > 0, upper, -lower)[np.abs(values) > near]

@@ -15,7 +15,7 @@ from psgrun.solve.task import Conflict, Task
 
 _MOST_SOLVES = 300  # then the conditions that are still in doubt stay in the set
 _MOST_SEARCHES = 40
-_LARGEST_GROUP = 30  # more bounds of one kind stay together, and a message lists no more
+_LARGEST_GROUP = 30  # more bounds, or rows of a certificate, stay together: a message lists no more
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Subsets:
                 k for k in members if not is_box or self.task.variables.names[k] in involved
             )
             parts = (
-                [members] if is_box and len(members) > _LARGEST_GROUP else [(k,) for k in members]
+                [members]
+                if (is_box or conflict) and len(members) > _LARGEST_GROUP
+                else [(k,) for k in members]
             )
             singles += [Condition(group.source, part) for part in parts]
         return self._minimal([], singles) if len(singles) > len(groups) else singles, None

@@ -8,6 +8,7 @@ from scipy.optimize import linprog
 from tables import INVESTED, matrix, returns, solve
 
 from psgrun.solve.backends import session
+from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.diagnosis import subsets
 
 ROWS = "minimize\n variable(x1)\nConstraint: c, <= vector_b\n linearmulti(matrix_a)\nBox: >= 0"
@@ -66,3 +67,16 @@ def test_the_objectives_domain_is_no_conflict():
     statement = "maximize\n log_sum(matrix_a)\nConstraint: <= -1\n linear(matrix_a)"
     result = solve(statement, matrix_a=matrix([1, 1]))
     assert (result.status, result.conflicts) == ("failed", ())
+
+
+def test_the_least_violation_stands_in_for_a_simplex_that_gives_up(monkeypatch):
+    data = {"matrix_a": matrix([[1, 1], [1, 0], [-1, -2]]), "vector_b": [1, 5, -3]}
+    usual, honest, calls = solve(ROWS, **data), session._ask, []
+
+    def first_fails(*given):
+        calls.append(1)
+        return Answer(Stop.FAILED, "HiGHS") if len(calls) == 1 else honest(*given)
+
+    monkeypatch.setattr(session, "_ask", first_fails)
+    assert usual.conflicts[0].endswith("rows 1, 3 of c; the lower bound of x1")
+    assert (solve(ROWS, **data).conflicts, len(calls)) == (usual.conflicts, 2)
