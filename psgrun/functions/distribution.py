@@ -23,6 +23,18 @@ class Sides(NamedTuple):
     tail: float  # the probability of all beyond it
 
 
+def worst_rows(values: Floats, p: Floats, tail: float, floor: float = math.inf) -> Indices:
+    """In falling order of value, enough rows to fill the tail, and all those above the floor."""
+    count = int(tail * len(values)) + 2
+    while count < len(values) // 2:
+        least = np.partition(values, -count)[-count]
+        rows = np.flatnonzero(values >= min(least, floor))
+        if p[rows].sum() > tail:
+            return rows[np.argsort(-values[rows])]
+        count *= 2
+    return np.argsort(-values)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """A value per scenario."""

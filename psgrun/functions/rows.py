@@ -87,6 +87,10 @@ def moments(fold: Fold) -> Moments:
 
 def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
     """The typical size of each column and of the benchmark, from the fold's own rows."""
+    return recent(fold, f"magnitudes {centred}", lambda: _magnitudes(fold, centred))
+
+
+def _magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
     matrix, count = fold.matrix, fold.row_count
     if not isinstance(matrix.values, np.ndarray):
         filled = np.maximum((matrix.values != 0).sum(axis=0), 1)

@@ -30,8 +30,12 @@ class Linear(NamedTuple):
         return Linear(self.columns, weights @ self.slopes, np.sum(weights * self.constant))
 
 
-def single(column: int) -> Linear:
-    return Linear(np.array([column]), np.ones(1))
+class OwnColumn(Linear):
+    """A value that is one column, which was added to stand for it."""
+
+
+def single(column: int) -> OwnColumn:
+    return OwnColumn(np.array([column]), np.ones(1))
 
 
 def summed(values: Sequence[Linear]) -> Linear:
@@ -39,8 +43,10 @@ def summed(values: Sequence[Linear]) -> Linear:
         return values[0]
     columns = np.concatenate([np.zeros(0, int), *(value.columns for value in values)])
     slopes = np.concatenate([np.zeros(0), *(value.slopes for value in values)])
-    columns, places = np.unique(columns, return_inverse=True)
     constant = sum(value.constant for value in values)
+    if len(columns) < 2 or (columns[1:] > columns[:-1]).all():
+        return Linear(columns, slopes, constant)
+    columns, places = np.unique(columns, return_inverse=True)
     return Linear(columns, np.bincount(places, slopes, len(columns)), constant)
 
 

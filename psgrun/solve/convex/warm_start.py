@@ -40,7 +40,7 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     parent, memo, key = whole
     if key not in memo:
         all_rows = most_scenarios(parent)
-        memo[key] = _improved(parent, None, _from_sample(parent, None, all_rows), all_rows)
+        memo[key] = _on_rows(parent, None, all_rows)
     # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
     left_out = 1 - rows / most_scenarios(parent)
     return replace(memo[key], roughness=memo[key].roughness * math.sqrt(max(left_out, 0.01)))
@@ -59,8 +59,14 @@ def _from_sample(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
     if rows <= _enough_for_all(task):
         return WarmStart(task.origin)
     fewer = max(rows // _THINNING, _enough_for_all(task) // 2)
-    guess = _improved(task, fixing, _from_sample(task, fixing, fewer), fewer)
+    guess = _on_rows(task, fixing, fewer)
     return replace(guess, roughness=guess.roughness * math.sqrt(rows / fewer - 1))
+
+
+def _on_rows(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
+    guess = _from_sample(task, fixing, rows)
+    is_needless = guess.roughness == math.inf and rows > _enough_for_all(task)
+    return guess if is_needless else _improved(task, fixing, guess, rows)
 
 
 def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) -> WarmStart:
@@ -68,6 +74,8 @@ def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) ->
     elastic = [c for c in task.constraints if c.is_screened or c.is_discrete]
     formulation = Formulation(scale_for(task), guess, rows, fixing=fixing, elastic=elastic)
     relaxation = Relaxation(task, formulation)
+    if not relaxation.needs_guess:
+        return guess
     found = generate_rows(relaxation, rough=True)
     if found.stop is not Stop.SOLVED:
         return replace(guess, roughness=min(guess.roughness, 3.0))

@@ -1,6 +1,6 @@
 """The `Primitives` that one call's function is given."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,8 +22,9 @@ from psgrun.solve.model.affine import AffineRows, FoldLoss, Listed, PairLoss
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
 from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.hinge_pool import HingePool
 from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
-from psgrun.solve.model.pieces import Drawdowns, Largest
+from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
 from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 from psgrun.solve.model.two_stage import FeasibleStages, StageCosts
@@ -54,6 +55,8 @@ class CallModel:
     formulation: Formulation
     program: ProgramBuilder
     call: Call
+    pool: HingePool
+    made: dict[Hashable, Any]  # the losses and rows that the calls of one program share
     placeholders: list[Placeholder] = field(default_factory=list)
     constraints: list[Any] = field(default_factory=list)
     screens: list[Screen | FeasibleStages] = field(default_factory=list)
@@ -79,6 +82,20 @@ class CallModel:
         def bind(cost: float | None) -> Linear:
             self.screens.append(screen)
             return screen.bind(cost)
+
+        return self.placeholder((), bind)
+
+    def shared(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if key not in self.made:
+            self.made[key] = make()
+        return self.made[key]
+
+    def hinges(self, pieces: Pieces, p: Floats, threshold: Threshold) -> Any:
+        def bind(cost: float | None) -> Linear:
+            if self.pool.takes(is_cost=cost is not None):
+                return self.pool.add(self.scaling, pieces, p, threshold)
+            self.screens.append(band := Hinges(self.scaling, pieces, p, threshold))
+            return band.bind(cost)
 
         return self.placeholder((), bind)
 
@@ -138,7 +155,8 @@ class CallModel:
     def _fold_loss(self, fold: Any) -> FoldLoss:
         assert isinstance(fold, Fold)  # splines have become folds by now
         places = None if fold.columns == self.names else self._places(fold.columns)
-        return FoldLoss(fold, places, len(self.names), fold.matrix in self.task.variables.factored)
+        parts = fold, places, len(self.names), fold.matrix in self.task.variables.factored
+        return self.shared((fold, self.names), lambda: FoldLoss(*parts))
 
     def loss(self, scenarios: Scenarios) -> Any:
         given: Any = scenarios.source
@@ -168,13 +186,18 @@ class CallModel:
         if len(losses) == 1:
             return losses[0]
         parts = tuple(part for loss in losses for part in loss.all_pieces().parts)
-        return PieceLoss(self, lambda: Largest(parts), losses[0].all_weights)
+        return PieceLoss(
+            self, lambda: self.shared(parts, lambda: Largest(parts)), losses[0].all_weights
+        )
 
     def drawdowns(self, losses: Sequence[Any]) -> PieceLoss:
         paths = [loss.all_pieces().parts[0] for loss in losses]
         length = len(losses[0].all_weights())
-        p = np.full(length * len(paths), 1 / (length * len(paths)))
-        return PieceLoss(self, lambda: Drawdowns.of(paths, length), lambda: p)
+        count = length * len(paths)
+        pieces, p = self.shared(
+            (Drawdowns, *paths), lambda: (Drawdowns.of(paths, length), np.full(count, 1 / count))
+        )
+        return PieceLoss(self, lambda: pieces, lambda: p)
 
     def order_statistic(self, loss: PieceLoss, tail: float) -> Any:
         assert self.formulation.fixing is not None

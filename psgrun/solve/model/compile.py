@@ -11,9 +11,9 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 from psgrun.solve.conic.cones import Cone, ConeKind
-from psgrun.solve.conic.program import Linear, ProgramBuilder, summed
+from psgrun.solve.conic.program import Linear, OwnColumn, ProgramBuilder, summed
 
 _MOST_TEMPLATES = 256
 _MOST_CACHED_ENTRIES = 20_000
@@ -71,22 +71,30 @@ def add_model(
     cost, coupled = weight * template.cost, template.coupled
     columns = np.full(len(cost), -1)
     parts = [Linear(np.zeros(0, int), np.zeros(0), weight * template.offset)]
-    if template.matrix is not None:
-        columns[coupled] = program.add_columns(int(coupled.sum()))
-        parts.append(Linear(columns[coupled], cost[coupled]))
-        _add_cones(program, template, columns[coupled], weight)
     for placeholder, place in zip(placeholders, template.places, strict=True):
         if place is None:
             continue
         if coupled[place.start]:
-            value = placeholder.bind(None)
-            slopes = value.slopes[None] if value.slopes.ndim == 1 else value.slopes
-            own = (columns[place, None], -np.ones((slopes.shape[0], 1)))
-            program.add_rows([(value.columns, slopes), own], -value.constant, -value.constant)
+            columns[place] = _columns_for(program, placeholder.bind(None))
         else:
             value = placeholder.bind(float(cost[place.start]) if in_objective else None)
             parts.append(value.weighted(cost[place]))
+    if template.matrix is not None:
+        inner = coupled & (columns < 0)
+        columns[inner] = program.add_columns(int(inner.sum()))
+        parts.append(Linear(columns[coupled], cost[coupled]))
+        _add_cones(program, template, columns[coupled], weight)
     return summed(parts)
+
+
+def _columns_for(program: ProgramBuilder, value: Linear) -> Indices:
+    if isinstance(value, OwnColumn):
+        return value.columns
+    slopes = value.slopes[None] if value.slopes.ndim == 1 else value.slopes
+    columns = program.add_columns(slopes.shape[0])
+    own = columns[:, None], -np.ones((len(columns), 1))
+    program.add_rows([(value.columns, slopes), own], -value.constant, -value.constant)
+    return columns
 
 
 def _add_cones(program: ProgramBuilder, template: _Template, columns: Any, weight: float) -> None:

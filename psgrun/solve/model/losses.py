@@ -1,6 +1,6 @@
 """The `Loss` that function models are given: it turns their requests into primitives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -36,6 +36,8 @@ class Host(Protocol):
         self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]
     ) -> Any: ...
     def screened(self, screen: Any) -> Any: ...
+    def shared(self, key: Hashable, make: Callable[[], Any]) -> Any: ...
+    def hinges(self, pieces: Pieces, p: Floats, threshold: Threshold) -> Any: ...
     def rows(self, rows: AffineRows) -> Any: ...
     def require(self, constraint: Any) -> None: ...
     def order_statistic(self, loss: Any, tail: float) -> Any: ...
@@ -68,8 +70,12 @@ class PieceLoss:
         pieces, p, most = self.all_pieces(), self.all_weights(), self.model.most_rows
         if len(p) <= most:
             return pieces, p
-        index, p = thin(p, most)
-        return pieces.thinned(index), p
+
+        def sample() -> tuple[Pieces, Floats, Floats]:
+            index, shares = thin(p, most)
+            return pieces.thinned(index), shares, p  # holding p keeps its id taken
+
+        return self.model.shared((pieces, id(p)), sample)[:2]
 
     @property
     def pieces(self) -> Pieces:
@@ -98,12 +104,11 @@ class PieceLoss:
         return variable
 
     def hinge(self, threshold: Any = 0.0) -> Any:
-        scaling = self.model.scaling
         if isinstance(threshold, cp.Variable):
             kink = self.model.thresholds[threshold.id]
         else:
             kink = Threshold(threshold)
-        return self.model.screened(Hinges(scaling, self.pieces, self.probability, kink))
+        return self.model.hinges(self.pieces, self.probability, kink)
 
     def maximum(self, possible_only: bool = False) -> Any:
         counts = self.probability > (0 if possible_only else -1)
@@ -156,7 +161,9 @@ class SourceLoss(PieceLoss):
             shift = None if centre is None else centre.times(-sign)
             return source if sign == 1 and centre is None else Moved(source, sign, shift)
 
-        pieces = Largest((signed(sign), signed(-sign)) if is_absolute else (signed(sign),))
+        signs = (sign, -sign) if is_absolute else (sign,)
+        key = source, signs, None if centre is None else np.append(*centre).tobytes()
+        pieces = model.shared(key, lambda: Largest(tuple(map(signed, signs))))
         parts = source, sign, centre, is_absolute
         return cls(model, lambda: pieces, lambda: source.probability, *parts)
 

@@ -3,7 +3,7 @@
 `base` does the one pass over the matrix that a point needs. The other methods work from that.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,19 @@ class Largest:
     """The largest of one or more affine losses. A piece is the number of one of them."""
 
     parts: tuple[Affine, ...]
+    _last: dict[bytes, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def is_affine(self) -> bool:
         return len(self.parts) == 1
 
     def base(self, x: Floats) -> Floats:
-        if self.is_affine:
-            return self.parts[0].values(x)[None]
-        return np.stack([part.values(x) for part in self.parts])
+        """Kept for the last point, where every term on this loss asks for it."""
+        if (key := x.tobytes()) not in self._last:
+            values = [part.values(x) for part in self.parts]
+            self._last.clear()
+            self._last[key] = values[0][None] if self.is_affine else np.stack(values)
+        return self._last[key]
 
     def top(self, base: Floats) -> tuple[Floats, Indices]:
         """Each row's loss, and the piece that gives it."""

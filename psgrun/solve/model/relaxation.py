@@ -1,7 +1,7 @@
 """A task as a small scaled program, which grows towards the whole task where solutions need it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import ConicProgram, Linear, ProgramBuilder, Square, summed
 from psgrun.solve.model.call_model import CallModel, Formulation, Screen
 from psgrun.solve.model.compile import add_model
+from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.hinge_pool import HingePool
 from psgrun.solve.model.screening import Hinges
 from psgrun.solve.model.smooth_sums import SmoothSum
 from psgrun.solve.model.two_stage import FeasibleStages
@@ -40,7 +42,8 @@ class Relaxation:
         self.task, self.formulation = task, formulation
         self.steps = formulation.scale.columns
         self.program = ProgramBuilder(is_scaled=not formulation.scale.is_stated)
-        self.screens: list[tuple[Screen | FeasibleStages, Constraint | None]] = []
+        self.screens: list[tuple[Screen | FeasibleStages | HingePool, Constraint | None]] = []
+        self.pool, self._made = HingePool(task), dict[Hashable, Any]()
         self.is_exact = True  # whether its optimum bounds the task's
         self.omits_bounds = False
         self.excess: list[int] = []  # the columns by which elastic constraints give way
@@ -70,7 +73,15 @@ class Relaxation:
         self.units = {
             constraint.name: self._constrain(constraint) for constraint in task.constraints
         }
+        limits = [rows for rows, _ in self._rows.values()]
+        if self.pool.start(self.program, limits):
+            self.screens.append((self.pool, None))
         self.sums = [screen for screen, _ in self.screens if isinstance(screen, SmoothSum)]
+
+    @property
+    def needs_guess(self) -> bool:
+        """Cuts gain nothing from one."""
+        return not all(isinstance(screen, HingePool | CuttingPlanes) for screen, _ in self.screens)
 
     def _near(self, lower: Any, upper: Any) -> tuple[Any, Any]:
         if self.formulation.far_bounds:
@@ -85,7 +96,10 @@ class Relaxation:
 
     def _section(self, terms: tuple[Term, ...], owner: Constraint | None) -> tuple[Linear, float]:
         """The sum of the terms, and the unit that it is in."""
-        models = [CallModel(self.task, self.formulation, self.program, term.call) for term in terms]
+        models = [
+            CallModel(self.task, self.formulation, self.program, term.call, self.pool, self._made)
+            for term in terms
+        ]
         weights = [term.coefficient * model.unit for term, model in zip(terms, models, strict=True)]
         unit = sum(map(abs, weights)) or 1.0
         if owner is None:  # and so should its smallest term, beside a large penalty

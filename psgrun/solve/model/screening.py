@@ -60,7 +60,8 @@ class Hinges:
         self.piece = np.zeros(0, int)
         self.excess = np.zeros(0, int)  # and the column for the row's excess
 
-    def bind(self, cost: float | None) -> Linear:
+    def bind(self, cost: float | None, misplaced: float | None = None) -> Linear:
+        """`misplaced` is how many rows the guess may have on the wrong side, if that is known."""
         scaling, threshold = self.scaling, self.threshold
         self.base = self.pieces.base(scaling.guess)
         y, self.anchor = self.pieces.top(self.base)
@@ -75,10 +76,12 @@ class Hinges:
             self.rest = scaling.program.add_column(0.0)
             parts.append(Linear(np.array([self.rest]), np.array([self.rest_unit])))
         self._find_rivals(y)
-        share = np.count_nonzero(self.above) / len(y) if threshold else 0.5
-        # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
-        misplaced = math.sqrt((scaling.freedom + 1) * (len(y) * share * (1 - share) + 1))
-        self._widen(int(min(3 * scaling.roughness * misplaced + 2 * scaling.freedom + 20, len(y))))
+        if misplaced is None:
+            share = np.count_nonzero(self.above) / len(y) if threshold else 0.5
+            # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
+            variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
+            misplaced = scaling.roughness * math.sqrt(variance)
+        self._widen(int(min(3 * misplaced + 2 * scaling.freedom + 20, len(y))))
         return summed(parts)
 
     def _sides(self, y: Floats, threshold: Threshold) -> Flags:
