@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import Span
 from psgrun.data.dates import label_texts
+from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix, Point
 from psgrun.functions.record import Call, Slot, Term, leaves_of
 from psgrun.language.syntax import Sense, Step
@@ -83,6 +85,17 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
+class SplitRows:
+    """The innermost fold that a problem lies in. Its result does not depend on this."""
+
+    step: Step
+    fit: Fold
+    held_out: Fold | None = None  # None in a final pass
+    scenarios: Any = None  # the source of the held-out rows' losses, if the problem has any
+    start: Point | Earlier | None = None  # held before the first pass of a walk
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     name: str  # "problem_fit_1"
     sense: Sense
@@ -102,6 +115,7 @@ class Problem:
     spelled: tuple[str, ...] = ()  # `variables` as the first header that has them spells them
     absent: tuple[str, ...] = ()  # variables that have left it, as by `listed`, and are held at 0
     unlisted: tuple[str, ...] = ()  # the others that are missing in some rows, and count 0 there
+    split: SplitRows | None = None
 
     def __post_init__(self) -> None:
         if len(self.spelled) != len(self.variables):

@@ -6,14 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
 from psgrun.common.errors import InputError
-from psgrun.output.rows import Row, rows_of
-from psgrun.output.scores import scores_of, scores_table
+from psgrun.output.findings import Findings
+from psgrun.output.performance import performance_table
+from psgrun.output.record import HeldOutRecord
+from psgrun.output.rows import Row
+from psgrun.output.scores import scores_table
 from psgrun.output.summary import points_table, summary_table
+from psgrun.output.tabulation import Tabulation
 from psgrun.plan import Data, Location, Plan, Statement, check
 from psgrun.problem import Problem
 from psgrun.result import Result
@@ -21,6 +25,9 @@ from psgrun.schedule.dispatch import Progress, WorkerPool, dispatch
 from psgrun.schedule.local import LocalPool
 from psgrun.schedule.task_queue import TaskQueue
 from psgrun.solve.solvability import with_solver
+
+if TYPE_CHECKING:
+    from psgrun.output.folder.writer import Folder
 
 
 def run(
@@ -60,8 +67,7 @@ def run(
         with open_folder(plan, Path(out), resume, protect) as folder:
             queue = TaskQueue(plan.problems, folder.recall, folder.record)
             study = Study(plan.problems, dispatch(queue, pool, progress), plan.notes)
-            folder.finish(study, study.rows)
-            study.notes += tuple(dict.fromkeys(folder.notes))
+            study._write(folder)
             study.resumed = len(study) - queue.solved
             return study
 
@@ -96,11 +102,16 @@ class Study(Sequence[Result]):
     def __init__(
         self, problems: Sequence[Problem], results: Sequence[Result], notes: tuple[str, ...]
     ) -> None:
-        self.notes = notes  # on the data and the folder
+        self._notes = notes
         self.resumed = 0  # how many results an earlier run supplied
-        self._problems = problems
         # Whoever reads only a result's notes should still learn what became of the data.
         self._results = tuple(replace(r, notes=r.notes + notes) if notes else r for r in results)
+        self._tabulation = Tabulation(problems, self._results)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """On the data, the folder, and the rows on which the models are compared."""
+        return self._notes + self.findings.notes
 
     @property
     def succeeded(self) -> bool:
@@ -116,12 +127,32 @@ class Study(Sequence[Result]):
         return points_table(self).frame()
 
     def cross_validation(self) -> pd.DataFrame:
-        """Per function and setting, the in-sample and held-out means and standard errors."""
-        return scores_table(scores_of(self.rows)).frame()
+        """Per function and setting, the pooled held-out value, and the means over the folds."""
+        return scores_table(self.findings.scores).frame()
 
-    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """Each held-out row's gain at the point of its fold: a column per model and setting."""
+        return self.record.frame()
+
+    def performance(self) -> pd.DataFrame:
+        """A row per walk-forward portfolio: its return, risk and turnover out of sample."""
+        return performance_table(self.findings.performance).frame()
+
+    @property
     def rows(self) -> list[Row]:
-        return rows_of(self._problems, self._results)
+        return self._tabulation.rows
+
+    @property
+    def findings(self) -> Findings:
+        return self._tabulation.findings
+
+    @property
+    def record(self) -> HeldOutRecord:
+        return self._tabulation.record
+
+    def _write(self, folder: "Folder") -> None:
+        folder.finish(self._tabulation)
+        self._notes += tuple(dict.fromkeys(folder.notes))
 
     @cached_property
     def _by_name(self) -> dict[str, Result]:
@@ -139,10 +170,6 @@ class Study(Sequence[Result]):
 
     def __len__(self) -> int:
         return len(self._results)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickled study holds its results and tables, and none of the data."""
-        return {**self.__dict__, "rows": self.rows, "_problems": ()}
 
     def __repr__(self) -> str:
         from psgrun.output.terminal import study_text

@@ -41,6 +41,13 @@ def mismatches(
     yield from (f"{key} has no value" for key in claimed if key not in true)
 
 
+def figures_agree(claimed: np.ndarray, true: np.ndarray, size: float) -> bool:
+    """For figures that come from numbers of up to that size. NaN stands for a blank."""
+    return claimed.shape == true.shape and np.allclose(
+        claimed, true, _OF_VALUE, _OF_POINT * size, equal_nan=True
+    )
+
+
 def _numbers(result: Result) -> dict[str, Any]:
     """All that can be computed at a point, which leaves out duals and the gap."""
     numbers: dict[str, Any] = {_OBJECTIVE: result.objective, **result.functions}

@@ -42,6 +42,7 @@ class SavedStudy:
             self.versions = dict(manifest["versions"])
             self.notes = list(map(str, manifest["notes"]))
             self.folds = dict(manifest["folds"])
+            self.held_out = manifest.get("held_out")  # see audit/findings.py
             self.entries = {entry["name"]: entry for entry in manifest["problems"]}
             self.rows = [row_of(entry) for entry in self.entries.values()]
             self.files: dict[str, str] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from psgrun.audit.agreement import mismatches
+from psgrun.audit.findings import record_differences
 from psgrun.audit.saved import SavedStudy
 from psgrun.common.blas_threads import one_thread
 from psgrun.common.errors import InputError
@@ -23,8 +24,9 @@ from psgrun.output.folder.manifest import (
     fold_rows,
     text_digest,
 )
-from psgrun.output.rows import Row, rows_of
+from psgrun.output.rows import Row
 from psgrun.output.summary import points_table, summary_table
+from psgrun.output.tabulation import Tabulation
 from psgrun.plan import Data, Location, text_and_home
 from psgrun.problem import Problem
 from psgrun.result import Result, Status, point_of
@@ -103,11 +105,13 @@ def _differences(
             yield from (f"{solution}: {fault}" for fault in _faults(problem, points, result))
     if len(results) == len(problems):
         found = list(results.values())
-        rows = rows_of(problems, found)
+        tabulation = Tabulation(problems, found)
+        rows = tabulation.rows
         if list(map(_substance, rows)) != list(map(_substance, study.rows)):
             yield f"{study.folder / SUMMARY}: its values are not those of the solution files"
         tables = {SUMMARY: summary_table(study.rows).csv(), POINTS: points_table(found).csv()}
         yield from _misprints(study, {n: text for n, text in tables.items() if n not in damaged})
+        yield from record_differences(study, problems, tabulation)
 
 
 def _substance(row: Row) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ from psgrun.data.fold import Fold
 from psgrun.data.operations.rows import dates_of
 from psgrun.data.splits import SPLIT_OPTIONS, Arrangement, Walk
 from psgrun.language.limits import PROBLEMS
-from psgrun.language.syntax import Apply, Item, Line
+from psgrun.language.syntax import Apply, Item, Line, Step, Trading
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class CrossValidation:
     arrangement: Arrangement
     gap: int
 
-    def labels(self, fold: int) -> tuple[str, str]:
+    def step(self, fold: int) -> Step:
         rest = fold, self.count, self.matrix.label, self.arrangement, self.gap
-        return fold_label("cutout", *rest), fold_label("takein", *rest)
+        return Step(0, (), (), fold, fold_label("cutout", *rest), fold_label("takein", *rest))
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,23 @@ class WalkForward:
     matrix: Operand
     walk: Walk
     edges: Sequence[int]  # the row at which each of the walk's steps starts, and the last ends
+    trading: Trading
+    final: bool
 
     @property
     def count(self) -> int:
-        return self.walk.count
+        return self.walk.count + self.final
 
-    def labels(self, fold: int) -> tuple[str, str]:
-        fit, held_out = (
-            f"rows({self.edges[start] + 1},{self.edges[stop]},{self.matrix.label})"
-            for start, stop in self.walk.windows(fold)
-        )
-        return fit, held_out
+    def step(self, fold: int) -> Step:
+        if fold <= self.walk.count:
+            fit, held_out = (self._label(*window) for window in self.walk.windows(fold))
+            return Step(0, (), (), fold, fit, held_out, self.trading)
+        fit = self._label(*self.walk.latest)
+        # Rows that no other pass names, and that still tell `ones` the variables.
+        return Step(0, (), (), fold, fit, f"rows(1,1,{fit})", self.trading, is_final=True)
+
+    def _label(self, start: int, stop: int) -> str:
+        return f"rows({self.edges[start] + 1},{self.edges[stop]},{self.matrix.label})"
 
 
 class Headers:
@@ -106,7 +112,9 @@ class Headers:
         period = _period(line, given["by"]) if "by" in given else ""
         needed = fit + gap + held_out
         if not self._matrices:
-            return WalkForward(matrix, Walk(needed, fit, held_out, gap), range(needed + 1))
+            return WalkForward(
+                matrix, Walk(needed, fit, held_out, gap), range(needed + 1), Trading(), False
+            )
         timed = self._timed(line, matrix)
         source = self._matrices.fold(line, timed)
         edges: Sequence[int] = range(source.row_count + 1)
@@ -119,7 +127,7 @@ class Headers:
             raise line.error(f"no complete fold: {amounts}", call)
         if not period:
             _refuse_cut_dates(line, call, source, walk)
-        return WalkForward(timed, walk, edges)
+        return WalkForward(timed, walk, edges, Trading(), False)
 
     def _timed(self, line: Line, matrix: Operand) -> Operand:
         """`by_date` of the matrix if it is out of order, so that each fold's text says so."""

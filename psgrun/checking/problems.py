@@ -13,6 +13,7 @@ from psgrun.checking.listing import with_listing, without_strangers
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.points import Points, restricts
 from psgrun.checking.slips import refuse_problem_slips
+from psgrun.checking.split_rows import SplitBinder
 from psgrun.checking.suspicions import constant_column_notes
 from psgrun.checking.terms import Terms, TermSet
 from psgrun.checking.written import Written
@@ -78,6 +79,7 @@ class Binder:
         self._points = Points(self._store, {draft.name for draft in drafts})
         self._terms = Terms(matrices, self._points.named, Written(outline))
         self._knots = Knots(matrices)
+        self._splits = SplitBinder(matrices, self._points)
         self._files = FileNames()
         self._unused: dict[int, list[str]] = {}
         for number, name in unused_names(outline.parts):
@@ -133,6 +135,8 @@ class Binder:
             problem = without_strangers(with_listing(problem, self._bench))
             if constants := tuple(constant_column_notes(problem, self._bench)):
                 problem = replace(problem, notes=problem.notes + constants)
+        if split := self._splits.rows_of(problem):
+            problem = replace(problem, split=split)
         self._files.claim(problem)
         self._points.variables[draft.name] = variables
         return problem

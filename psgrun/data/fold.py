@@ -50,6 +50,8 @@ class Fold:
         """The matrix's rows that the fold holds, from 0."""
         if self.order is None:
             return np.concatenate([np.arange(start, stop) for start, stop in self.runs])
+        if 16 * self.row_count < self.matrix.row_count:  # sorting few is quicker than marking all
+            return np.sort(np.concatenate([self.order[start:stop] for start, stop in self.runs]))
         chosen = np.zeros(self.matrix.row_count, bool)
         for start, stop in self.runs:
             chosen[self.order[start:stop]] = True

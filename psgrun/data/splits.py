@@ -130,6 +130,11 @@ class Walk:
         left = self.rows - self.fit - self.gap
         return -(-left // self.held_out) if left >= self.held_out else 0
 
+    @property
+    def latest(self) -> tuple[int, int]:
+        """The training window that ends with the last row."""
+        return 0 if self.expanding else self.rows - self.fit, self.rows
+
     def windows(self, fold: int) -> Runs:
         start = (fold - 1) * self.held_out
         resume = start + self.fit + self.gap

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -24,8 +24,8 @@ class Split(Protocol):
     @property
     def count(self) -> int: ...
 
-    def labels(self, fold: int) -> tuple[str, str]:
-        """Text that selects the training rows and the held-out rows of a fold, from 1."""
+    def step(self, fold: int) -> Step:
+        """The pass of a fold, from 1, without the cycle's line, names and items."""
 
 
 SplitReader = Callable[[Line, Apply], Split]
@@ -127,9 +127,9 @@ def _steps(cycle: Cycle, sources: list[Step | Split]) -> Iterator[Step]:
 
 
 def _fold_step(cycle: Cycle, split: Split, fold: int) -> Step:
-    fit, held_out = split.labels(fold)
-    items = (fit, held_out, str(fold))[: len(cycle.names)]
-    return Step(cycle.header.number, cycle.names, items, fold, fit, held_out)
+    step = split.step(fold)
+    items = (step.fit, step.held_out, str(fold))[: len(cycle.names)]
+    return replace(step, cycle=cycle.header.number, names=cycle.names, items=items)
 
 
 def _literal_step(cycle: Cycle, line: Line, word: Word) -> Step:

@@ -159,6 +159,14 @@ class Sense(StrEnum):
 
 
 @dataclass(frozen=True)
+class Trading:
+    """What a WalkForward says of the way from one pass's point to the next."""
+
+    cost: float = 0.0  # per unit of turnover
+    start: str = ""  # the name of the point before the first pass
+
+
+@dataclass(frozen=True)
 class Step:
     """One pass of one cycle."""
 
@@ -168,3 +176,5 @@ class Step:
     fold: int | None = None  # from 1, if the pass comes from CrossValidation or WalkForward
     fit: str = ""  # then: the label of the training Fold
     held_out: str = ""  # and that of the held-out one
+    trading: Trading | None = None  # of a WalkForward
+    is_final: bool = False  # it holds nothing out, and `held_out` only marks what is left out

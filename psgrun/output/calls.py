@@ -21,7 +21,7 @@ def folds_of(call: Call) -> list[Fold]:
 
 def fold_step(problem: Problem) -> Step | None:
     """The innermost pass of a cross-validation or walk forward that the problem lies in."""
-    return next((step for step in reversed(problem.steps) if step.fold is not None), None)
+    return problem.split.step if problem.split else None
 
 
 def sample_of(call: Call, step: Step) -> tuple[Part, Fold | None]:

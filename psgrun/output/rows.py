@@ -3,10 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import takewhile
 
+import numpy as np
+
+from psgrun.data.dates import label_texts
+from psgrun.data.fold import Fold
 from psgrun.functions.record import Call
 from psgrun.language.syntax import Sense, Step
 from psgrun.output.calls import Part, fold_step, sample_of
@@ -14,6 +18,7 @@ from psgrun.problem import Earlier, Problem
 from psgrun.result import Result, Status
 
 Setting = tuple[tuple[str, str], ...]  # (cycle name, item)
+Period = tuple[str, str]  # the first and last row's date, or else their numbers from 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,11 @@ class Row:
     fold: int | None
     # In a fold, by column: the name under which its in-sample and held-out values meet, and which
     roles: Mapping[str, tuple[str, Part]]
+    fit_period: Period | None = None
+    held_out_period: Period | None = None
+    is_walk: bool = False
+    is_final: bool = False  # the pass of a walk that holds nothing out, and so is no fold
+    chosen: Mapping[str, str] = field(default_factory=dict)  # by `Tune:`; they are in `cycle` too
 
 
 def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]:
@@ -36,8 +46,8 @@ def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]
     models = _model_names(problems)
     rows = []
     for problem, result in zip(problems, results, strict=True):
-        step = fold_step(problem)
-        columns = _columns(problem)
+        step, split = fold_step(problem), problem.split
+        columns = columns_of(problem)
         fitter = fitters[problem.name]
         row = Row(
             problem.name,
@@ -48,11 +58,32 @@ def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]
             model=models[fitter.span.line],
             own_point=fitter is problem,
             setting=_setting(problem, step),
-            fold=step.fold if step else None,
+            fold=step.fold if step and not step.is_final else None,
             roles={column: _role(call, column, step) for column, call in columns.items() if step},
+            fit_period=_period(split.fit) if split else None,
+            held_out_period=_period(split.held_out) if split and split.held_out else None,
+            is_walk=bool(step and step.trading),
+            is_final=bool(step and step.is_final),
         )
         rows.append(row)
     return rows
+
+
+def _period(fold: Fold) -> Period:
+    ends = [fold.runs[0][0], fold.runs[-1][1] - 1]
+    if fold.order is not None:
+        ends = _ends_in_order(fold)
+    if dates := fold.matrix.dates:
+        labels = dates.labels[ends]
+        first, last = label_texts(np.sort(labels) if dates.written is None else labels)
+        return first, last
+    return str(ends[0] + 1), str(ends[1] + 1)
+
+
+def _ends_in_order(fold: Fold) -> list[int]:
+    assert fold.order is not None
+    parts = [fold.order[start:stop] for start, stop in fold.runs]
+    return [min(int(part.min()) for part in parts), max(int(part.max()) for part in parts)]
 
 
 def _bindings(steps: Iterable[Step]) -> dict[str, str]:
@@ -67,7 +98,7 @@ def _setting(problem: Problem, split: Step | None) -> Setting:
     return tuple(setting.items())
 
 
-def _columns(problem: Problem) -> dict[str, Call]:
+def columns_of(problem: Problem) -> dict[str, Call]:
     """Calls that were written alike, as a function set's members may be, are numbered."""
     alike: dict[str, dict[str, Call]] = defaultdict(dict)
     for call in problem.calls:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from psgrun.output.calls import Part
 from psgrun.output.rows import Row, Setting
-from psgrun.output.table import Cell, Sheet, apart, excerpt, typed
+from psgrun.output.table import Cell, Sheet, apart, excerpt, setting_columns
 
 _STATISTICS = [f"{sample}_{figure}" for sample in Part for figure in ("mean", "se")]
 
@@ -22,6 +22,8 @@ class Score:
     folds: int
     failed: int  # folds in which some problem of the model did not succeed
     values: Mapping[Part, Mapping[int, float]]  # by fold, where there is a value
+    pooled: float | None = None  # on the joined held-out rows; their mean if they cannot be joined
+    place: int = 0  # of its model and setting in the statement
 
     def estimate(self, sample: Part) -> tuple[float | None, float | None]:
         """The folds' plain mean, and their standard deviation over the root of their count."""
@@ -51,26 +53,34 @@ def scores_of(rows: Sequence[Row]) -> list[Score]:
             by_fold = values[row.model, function].setdefault(setting, {}).setdefault(sample, {})
             if (value := row.values[column]) is not None:
                 by_fold[row.fold] = value
+    places = {key: place for place, key in enumerate(folds)}
     return [
-        Score(model, function, setting, len(folds[model, setting]), len(failed[model, setting]), by)
+        Score(model, function, setting, len(folds[key]), len(failed[key]), by, place=places[key])
         for (model, function), settings in values.items()
         for setting, by in settings.items()
+        for key in [(model, setting)]
     ]
 
 
 def scores_table(scores: Sequence[Score]) -> Sheet:
-    settings = [dict(score.setting) for score in scores]
-    names = list(dict.fromkeys(name for setting in settings for name in setting))
-    items = [typed([setting.get(name) for setting in settings]) for name in names]
+    names, items = setting_columns([score.setting for score in scores])
     rows: list[list[Cell]] = [
-        [score.model, score.function]
-        + [column[place] for column in items]
+        [score.model, score.function, *own, score.pooled]
         + [figure for sample in Part for figure in score.estimate(sample)]
         + [score.folds, score.failed]
-        for place, score in enumerate(scores)
+        for score, own in zip(scores, items, strict=True)
     ]
-    before, after = ["model", "function"], [*_STATISTICS, "folds", "failed"]
+    before, after = ["model", "function"], ["held_out_pooled", *_STATISTICS, "folds", "failed"]
     return Sheet([*before, *apart(names, before + after), *after], rows)
+
+
+def comparisons(scores: Sequence[Score]) -> list[list[Score]]:
+    """For each held-out function, its models and settings, in the statement's order."""
+    groups = defaultdict(list)
+    for score in scores:
+        if Part.HELD_OUT in score.values:
+            groups[score.function].append(score)
+    return [sorted(group, key=lambda score: score.place) for group in groups.values()]
 
 
 def by_function(scores: Sequence[Score]) -> list[list[Score]]:
@@ -93,22 +103,29 @@ def _is_telling(score: Score) -> bool:
 
 def telling_places(group: Sequence[Score], most: int) -> Sequence[int]:
     """Which settings a short table shows. The best is among them, be it the least or greatest."""
-    means = {place: score.estimate(Part.HELD_OUT)[0] for place, score in enumerate(group)}
+    means = {
+        place: score.estimate(Part.HELD_OUT)[0] if score.pooled is None else score.pooled
+        for place, score in enumerate(group)
+    }
     ranked = sorted((mean, place) for place, mean in means.items() if mean is not None)
     extremes = [place for _, place in ranked[:1] + ranked[-1:]]
     return sorted({*excerpt([score.failed > 0 for score in group], most), *extremes})
 
 
 def readable_table(group: Sequence[Score]) -> Sheet:
-    """One function's scores for people to read, with a line per setting."""
+    """One function's scores for people to read, with a line per model and setting."""
     samples = [sample for sample in Part if any(sample in score.values for score in group)]
     names = list(dict.fromkeys(name for score in group for name, _ in score.setting))
     titles = {Part.IN_SAMPLE: "in-sample", Part.HELD_OUT: "held-out", Part.OTHER: "mean"}
     headings = [heading for sample in samples for heading in (titles[sample], "std. error")]
+    has_models = len({score.model for score in group}) > 1
+    has_pooled = any(score.pooled is not None for score in group)
     rows: list[list[Cell]] = [
-        [dict(score.setting).get(name) for name in names]
+        [*[score.model] * has_models, *map(dict(score.setting).get, names)]
+        + [score.pooled] * has_pooled
         + [figure for sample in samples for figure in score.estimate(sample)]
         + [score.folds, score.failed]
         for score in group
     ]
-    return Sheet([*names, *headings, "folds", "failed"], rows)
+    leading = ["model"] * has_models + names + ["pooled"] * has_pooled
+    return Sheet([*leading, *headings, "folds", "failed"], rows)

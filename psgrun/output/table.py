@@ -37,6 +37,16 @@ def typed(items: Sequence[str | None]) -> Sequence[Cell]:
     return items
 
 
+def setting_columns(
+    settings: Sequence[Iterable[tuple[str, str]]],
+) -> tuple[list[str], list[list[Cell]]]:
+    """The names that some settings have, and for each setting its cells."""
+    given = [dict(setting) for setting in settings]
+    names = list(dict.fromkeys(name for setting in given for name in setting))
+    columns = [typed([setting.get(name) for setting in given]) for name in names]
+    return names, [[column[place] for column in columns] for place in range(len(given))]
+
+
 def apart(names: Iterable[str], taken: Iterable[str]) -> list[str]:
     """Users' names as headings, each kept apart from ours by a trailing underscore."""
     used = set(taken)

@@ -102,7 +102,7 @@ def test_a_long_run_prints_a_short_table():
 def test_a_study_pickles_without_its_data():
     study = psgrun.run(folds(), data(3000))
     content = pickle.dumps(study)
-    assert len(content) < 20_000
+    assert len(content) < 3000 * 3 * 8  # the record has two numbers a row, and the data three
     pd.testing.assert_frame_equal(pickle.loads(content).summary(), study.summary())
 
 

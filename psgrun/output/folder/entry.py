@@ -14,6 +14,15 @@ from psgrun.result import ConstraintValue, Result, Status
 
 Entry = dict[str, Any]
 
+# A Row's fields that are stored only where they are set, with their types.
+_OPTIONAL: dict[str, Any] = {
+    "fit_period": tuple,
+    "held_out_period": tuple,
+    "is_walk": bool,
+    "is_final": bool,
+    "chosen": dict,
+}
+
 
 def entry_of(result: Result) -> Entry:
     spelled = [
@@ -92,7 +101,7 @@ def place_of(row: Row) -> Entry:
         "setting": dict(row.setting),
         "fold": row.fold,
         "roles": row.roles,
-    }
+    } | {name: value for name in _OPTIONAL if (value := getattr(row, name))}
 
 
 def row_of(entry: Entry) -> Row:
@@ -111,6 +120,7 @@ def row_of(entry: Entry) -> Row:
         tuple((name, str(item)) for name, item in place["setting"].items()),
         None if place["fold"] is None else int(place["fold"]),
         {c: (str(roles[c][0]), Part(roles[c][1])) for c in values if c in roles},
+        **{name: kind(place[name]) for name, kind in _OPTIONAL.items() if name in place},
     )
 
 

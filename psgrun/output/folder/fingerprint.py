@@ -15,7 +15,8 @@ from psgrun.functions.record import Function
 from psgrun.problem import Problem
 from psgrun.readers.store import Store
 
-_PLACES = ("span", "steps", "written")  # where and how it stood in the statement does not matter
+# Where and how it stood in the statement does not matter.
+_PLACES = ("span", "steps", "split", "written")
 
 
 class Fingerprints:

@@ -25,7 +25,7 @@ FORMAT_VERSION = 2
 
 MANIFEST = "study.json"
 JOURNAL = ".psgrun.journal"  # the entries of a run that has not ended, one a line
-SUMMARY, POINTS, REPORT = "summary.csv", "points.csv", "report.html"
+SUMMARY, POINTS, HELD_OUT, REPORT = "summary.csv", "points.csv", "held_out.csv", "report.html"
 
 Manifest = dict[str, Any]
 
@@ -37,7 +37,7 @@ class NewerFormatError(InputError):
 
 
 def manifest_text(
-    plan: Plan, folder: Path, entries: Sequence[Entry], tables: Mapping[str, str]
+    plan: Plan, folder: Path, entries: Sequence[Entry], tables: Mapping[str, str], held_out: Any
 ) -> str:
     """`tables` holds the digests of the files that belong to no one problem."""
     home = folder.resolve()
@@ -57,6 +57,7 @@ def manifest_text(
         },
         "notes": plan.notes,
         "folds": fold_rows(plan.problems),
+        "held_out": held_out,
         "files": tables,
     }
     # A problem a line: json's indenting encoder is far slower than its plain one.

@@ -12,6 +12,7 @@ from psgrun.common.files import cannot_write
 from psgrun.output.folder.entry import Entry
 from psgrun.output.folder.layout import writer_of
 from psgrun.output.folder.manifest import (
+    HELD_OUT,
     JOURNAL,
     MANIFEST,
     POINTS,
@@ -55,12 +56,13 @@ def survey(plan: Plan, folder: Path, resume: bool, other_inputs: Iterable[Path] 
             raise InputError(message, hint=_ELSEWHERE)
 
     problems = {problem.name: problem for problem in plan.problems}
+    tables = [MANIFEST, SUMMARY, POINTS] + [HELD_OUT] * any(p.split for p in plan.problems)
     is_users = not resume and not found.names & {MANIFEST, JOURNAL}
     for name in sorted(found.names if is_users else found.inputs):
         stem, suffix = os.path.splitext(name.lower())
         # An input in another format counts too: a second file of its name would make it ambiguous.
         clashes = suffix == ".txt" or (name in found.inputs and suffix in SUFFIXES)
-        if name.lower() in (MANIFEST, SUMMARY, POINTS) or (clashes and writer_of(stem, problems)):
+        if name.lower() in tables or (clashes and writer_of(stem, problems)):
             if name not in found.inputs:
                 raise InputError(
                     f"{folder / name} is in the way of a result, and no study there lists it",

@@ -5,7 +5,7 @@ killed, every file of ours is on record. The manifest replaces the journal at th
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -14,12 +14,14 @@ from psgrun.common.errors import InputError
 from psgrun.common.files import cannot_write, write_whole
 from psgrun.data.objects import Point
 from psgrun.output.folder.entry import Entry, entry_of, place_of, result_of
+from psgrun.output.folder.findings import stored_findings
 from psgrun.output.folder.fingerprint import Fingerprints, of_points
 from psgrun.output.folder.layout import digest, given_files, result_files
 from psgrun.output.folder.lock import locked
 from psgrun.output.folder.manifest import (
     FORMAT,
     FORMAT_VERSION,
+    HELD_OUT,
     JOURNAL,
     MANIFEST,
     POINTS,
@@ -29,8 +31,8 @@ from psgrun.output.folder.manifest import (
     manifest_text,
 )
 from psgrun.output.folder.survey import Survey, survey
-from psgrun.output.rows import Row
 from psgrun.output.summary import points_table, summary_table
+from psgrun.output.tabulation import Tabulation
 from psgrun.plan import Plan
 from psgrun.problem import Problem
 from psgrun.result import Result, Status
@@ -105,11 +107,15 @@ class Folder:
         entry |= {"fingerprint": self._keys[problem.name], "upstream": of_points(points)}
         self._entries[problem.name] = self._write(self._files(problem, result), entry)
 
-    def finish(self, results: Sequence[Result], rows: Sequence[Row]) -> None:
-        tables = {SUMMARY: summary_table(rows).csv(), POINTS: points_table(results).csv()}
+    def finish(self, found: Tabulation) -> None:
+        rows, record = found.rows, found.record
+        tables = {SUMMARY: summary_table(rows).csv(), POINTS: points_table(found.results).csv()}
+        if record.tracks:
+            tables[HELD_OUT] = record.csv()
         digests = self._write(tables, {})["files"]
         entries = [self._entries[row.problem] | {"summary": place_of(row)} for row in rows]
-        self._put(MANIFEST, manifest_text(self._plan, self._path, entries, digests))
+        held_out = stored_findings(found.findings, record.tracks)
+        self._put(MANIFEST, manifest_text(self._plan, self._path, entries, digests, held_out))
         self._remove([JOURNAL])
 
     def _files(self, problem: Problem, result: Result) -> dict[str, str]:

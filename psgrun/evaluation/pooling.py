@@ -1,0 +1,147 @@
+"""The held-out rows of several folds as one sample, each row at the point of its own fold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from psgrun.common.arrays import Floats, Indices
+from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix, Point
+from psgrun.data.timeline import Timeline, rows_in
+from psgrun.functions.evaluator import Evaluator, Variables
+from psgrun.functions.record import Call, Slot, UndefinedError
+from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios, fold_of
+
+_FITTED = ("fitted",)  # the one variable of a joined matrix, whose value is 1
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A fold's held-out rows, and what is held in them."""
+
+    rows: Fold
+    point: Point | None
+    traded: float | None = None  # to reach the point; None if there was no position before
+    cost: float = 0.0  # of that trade; it is lost in the first row
+
+    def places(self, source: Any, timeline: Timeline) -> Indices:
+        """Those of the rows behind some scenarios, which operations made from the window's."""
+        return timeline.places(self.rows.matrix)[rows_in(self.rows.matrix, fold_of(source))]
+
+    def losses(self, source: Any, timeline: Timeline) -> Floats:
+        assert self.point is not None
+        x = _entries(self.point, source.columns)
+        losses = Evaluator(Variables(source.columns), x).losses(source)
+        if not self.cost:
+            return losses
+        is_first = self.places(source, timeline) == self.places(self.rows, timeline).min()
+        return losses + self.cost * is_first
+
+
+def chained(
+    folds: Iterable[tuple[Fold, Point | None]], rate: float, start: Point | None = None
+) -> list[Window]:
+    """The windows of a walk, each with its trade from the latest point before it."""
+    windows, held = [], start
+    for rows, point in folds:
+        traded = _distance(held, point) if held and point else None
+        windows.append(Window(rows, point, traded, rate * (traded or 0.0)))
+        held = point or held
+    return windows
+
+
+def sources_of(call: Call, held_out: str) -> list[Any]:
+    """The scenarios of each of the call's leaves, or none if the call cannot be pooled.
+
+    `held_out` is the label of the rows that they must all be made from.
+    """
+    sources = []
+    for leaf in call.leaves:
+        function, first = leaf.function, leaf.arguments[0]
+        slots = function.slots_for(len(leaf.arguments))
+        if slots[0] is not Slot.SCENARIOS or not set(slots[1:]) <= {Slot.TABLE, Slot.VECTOR}:
+            return []
+        if function.own or isinstance(first.source, Pairs | RowMaximum):
+            return []
+        if held_out not in dict(fold_of(first.source).lineage):
+            return []
+        sources.append(first.source)
+    return sources
+
+
+def can_pool(calls: Sequence[Call], windows: Sequence[Window]) -> bool:
+    """Whether the calls, one per window, are one function of one scenario matrix each."""
+    shapes = {
+        tuple((leaf.function, repr(leaf.parameter)) for leaf in (call, *call.leaves))
+        for call in calls
+    }
+    return len(shapes) == 1 and all(
+        sources_of(call, window.rows.label) for call, window in zip(calls, windows, strict=True)
+    )
+
+
+def pooled(
+    calls: Sequence[Call],
+    windows: Sequence[Window],
+    timeline: Timeline,
+    among: Indices | None = None,
+) -> float | None:
+    """The call on the joined losses, or on those at some places. None if it has no value there."""
+    try:
+        with np.errstate(all="ignore"):
+            call = _joined(calls, windows, timeline, among)
+            value = float(Evaluator(Variables(_FITTED), np.ones(1)).value(call))
+    except UndefinedError:
+        return None
+    return value + 0.0 if np.isfinite(value) else None
+
+
+def _joined(
+    calls: Sequence[Call], windows: Sequence[Window], timeline: Timeline, among: Indices | None
+) -> Call:
+    first = calls[0]
+    if first.function.slots[0] is Slot.CALL:
+        inners = zip(*(call.arguments for call in calls), strict=True)
+        return replace(first, arguments=tuple(_joined(c, windows, timeline, among) for c in inners))
+    parts = []
+    for call, window in zip(calls, windows, strict=True):
+        source = call.arguments[0].source
+        rows, weights = fold_of(source), fold_of(source).matrix.probability
+        parts.append(
+            (
+                window.places(source, timeline),
+                window.losses(source, timeline),
+                rows.benchmark(),
+                np.zeros(0) if weights is None else rows.pick(weights),
+            )
+        )
+    places, losses, benchmark, weights = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(places, kind="stable")
+    if among is not None:
+        order = order[np.isin(places[order], among)]
+    if not len(order) or (len(weights) and not weights[order].any()):
+        raise UndefinedError("no row is left")
+    # The benchmark stays apart, since a likelihood takes it for the label.
+    matrix = Matrix(
+        first.label,
+        _FITTED,
+        (benchmark - losses)[order, None],
+        benchmark[order],
+        weights[order] / weights[order].sum() if len(weights) else None,
+    )
+    scenarios: Scenarios = replace(first.arguments[0], source=Fold.whole(matrix))
+    return replace(first, arguments=(scenarios, *first.arguments[1:]))
+
+
+def _entries(point: Point, names: tuple[str, ...]) -> Floats:
+    if point.components == names:
+        return point.values
+    given = dict(zip(point.components, point.values.tolist(), strict=True))
+    return np.array([given.get(name, 0.0) for name in names])
+
+
+def _distance(first: Point, second: Point) -> float:
+    names = tuple(dict.fromkeys(second.components + first.components))
+    return float(np.abs(_entries(first, names) - _entries(second, names)).sum())
