@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from psgrun.data.fold import Fold
 from psgrun.data.spline import Spline
-from psgrun.functions.record import Call
+from psgrun.functions.record import Call, leaves_of
 from psgrun.functions.two_stage.recourse import Recourse
 
 
@@ -97,3 +97,9 @@ def with_parts(argument: Any, change: Callable[[Any], Any]) -> Any:
     else:
         source = change(source)
     return replace(argument, source=source)
+
+
+def recourses_in(calls: Iterable[Call]) -> list[Recourse]:
+    arguments = (argument for call in leaves_of(calls) for argument in call.arguments)
+    sources = (argument.source for argument in arguments if isinstance(argument, Scenarios))
+    return [source for source in sources if isinstance(source, Recourse)]

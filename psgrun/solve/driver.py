@@ -11,6 +11,7 @@ from psgrun.evaluation.box import Points, per_variable
 from psgrun.evaluation.origins import with_origins
 from psgrun.evaluation.values import evaluate, result_at
 from psgrun.functions.record import UndefinedError
+from psgrun.functions.scenarios import recourses_in
 from psgrun.language.syntax import Sense
 from psgrun.problem import Problem
 from psgrun.result import Result, Status
@@ -49,7 +50,8 @@ def _optimized(problem: Problem, points: Points) -> Result:
     if outcome.at is None or not outcome.status.succeeded:
         reasons: tuple[str, ...] = ()
         if outcome.status is Status.INFEASIBLE and not (reasons := infeasible_scenario(task)):
-            reasons, remarks = iis.explain(task, outcome.conflict)
+            conflict = None if recourses_in(task.calls) else outcome.conflict
+            reasons, remarks = iis.explain(task, conflict)
             notes += remarks
         elif outcome.status is Status.UNBOUNDED and not lone_ratio(task.objective):
             reasons = (f"the objective improves without end as {ray_text(task, outcome.ray)}",)

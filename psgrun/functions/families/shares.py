@@ -68,11 +68,9 @@ def _geomean_model(call: Call, model: Primitives) -> Expression:
     """The largest t with sum a_i t ln(t / x_i) <= 0."""
     (columns, powers), mean = _powers(call), cp.Variable()
     sizes = model.sizes(columns)
-    # Each x_i is counted in its own size, and all in a unit that keeps the mean as it is.
-    factor = np.prod(sizes**powers) / model.unit
-    shares = model.affine(columns, diagonal(factor / sizes), 0.0)
+    shares = model.affine(columns, diagonal(1 / sizes), 0.0)
     model.require(powers @ cp.rel_entr(mean * np.ones(len(powers)), shares) <= 0)
-    return mean
+    return np.prod(sizes**powers) / model.unit * mean
 
 
 def _check_powers(call: Call) -> tuple[str, ...]:

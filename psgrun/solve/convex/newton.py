@@ -121,7 +121,9 @@ class Newton:
             part.move(part.centre + trial.share * move.step, move.losses(trial.share), new)
             part.multiplier = part.cost or max(move.dual, part.multiplier / 10)
             # Old tangents steer a constraint while far off. Close by they only blur the duals.
-            if not self.keep_tangents and (part.cost or decrement < 10 * tol.ROUGH):
+            # Without a dual, a small decrement says nothing of how far off it is.
+            is_close = decrement < 10 * tol.ROUGH and move.dual > tol.ROUGH * self.weight
+            if not self.keep_tangents and (part.cost or is_close):
                 part.forget_old_tangents()
         return True
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from psgrun.evaluation import recheck
 from psgrun.functions.record import Curvature
-from psgrun.functions.scenarios import Scenarios
+from psgrun.functions.scenarios import Scenarios, recourses_in
 from psgrun.functions.usage import curvature_of
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
@@ -97,6 +97,8 @@ def _constraints_alone(trail: Trail) -> Proposal:
         or not (task.objective or main.is_smooth)
     ):
         return None
+    if trail.best.conflict and recourses_in(term.call for term in task.objective):
+        return None  # second stages must be feasible, just as constraints must
     # Unless it is linear, the objective may have had a part in a conflict, through its domain.
     has_domain = any(curvature_of(term.call) is not Curvature.LINEAR for term in task.objective)
     if trail.best.conflict and trail.best.conflict.is_edge and not has_domain:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from psgrun.data.fold import Fold
 from psgrun.functions import CATALOGUE
 from psgrun.functions.record import Call, Term
-from psgrun.functions.scenarios import Scenarios
+from psgrun.functions.scenarios import Scenarios, recourses_in
 from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.result import Status
 from psgrun.solve.chain import optimize
@@ -15,19 +15,12 @@ from psgrun.solve.task import Task
 
 def infeasible_scenario(task: Task) -> tuple[str, ...]:
     """Nothing if the conflict lies elsewhere."""
-    plain = tuple(c for c in task.constraints if not any(_recourses(t.call) for t in c.terms))
+    plain = tuple(c for c in task.constraints if not recourses_in(t.call for t in c.terms))
     rest = replace(task, objective=(), constraints=plain)
-    found = {recourse: call for call in task.calls for recourse in _recourses(call)}
+    found = {recourse: call for call in task.calls for recourse in recourses_in([call])}
     if not found or not optimize(rest, settle_ties=False).status.succeeded:
         return ()
     return next(filter(None, (_first_to_fail(rest, *pair) for pair in found.items())), ())
-
-
-def _recourses(call: Call) -> list[Recourse]:
-    arguments = (argument for leaf in call.leaves for argument in leaf.arguments)
-    return [
-        a.source for a in arguments if isinstance(a, Scenarios) and isinstance(a.source, Recourse)
-    ]
 
 
 def _first_to_fail(rest: Task, recourse: Recourse, call: Call) -> tuple[str, ...]:

@@ -157,9 +157,8 @@ class _Dinkelbach:
     def _finished(self, found: Outcome, best: Evaluator) -> Outcome:
         """The last difference is as low where cost and reward are both 0, which is no answer."""
         at, level = found.at, self.level(best)
-        if not (
-            at and self._is_positive(self.reward, at) and self.level(at) <= level * (1 + tol.SOLVER)
-        ):
+        is_far_from_0 = at and at.value(self.reward) > tol.NOTICEABLE * best.value(self.reward)
+        if not (at and is_far_from_0 and self.level(at) <= level * (1 + tol.SOLVER)):
             at, found = best, replace(found, tied=())
         # The objective's slope in the least difference.
         factor = abs(self.term.coefficient * at.value(self.term.call) / at.value(self.cost))
