@@ -17,7 +17,7 @@ _WORK = 100_000  # observations times starts; short sequences have more maxima, 
 _MOST_STARTS = 16
 _MOST_ROUNDS = 400
 _HOPELESS = 0.1  # per observation of a long sequence: a start so far behind is given up
-_CONVERGED = 1e-12  # gain per observation
+_CONVERGED = 1e-13  # a step's gain per observation
 _LEAST = 1e-100  # a probability that the scaled products can still bear
 
 
@@ -26,21 +26,19 @@ class Fit(NamedTuple):
     first: int  # the likelihood is linear in the start, so the best start is one state
     table: Floats  # a row per state: its moves, then its emissions' parameters
     following: Floats  # the table after one more step
+    has_converged: bool = False
 
 
 def fit(emissions: Emissions, states: int) -> Fit:
     fits = [_step(emissions, table) for table in _starts(emissions, states)]
     least = max(one.likelihood for one in fits) - _HOPELESS * max(len(emissions.observed), 5000)
     fits = [one for one in fits if one.likelihood >= least]
-    while len(fits) > 1:  # after each round, the worse half drops out
+    for _ in range(_MOST_ROUNDS):  # after each, the worse half drops out
         fits = sorted((_round(emissions, one) for one in fits), key=lambda one: -one.likelihood)
         del fits[(len(fits) + 1) // 2 :]
-    (best,) = fits
-    for _ in range(_MOST_ROUNDS):
-        last, best = best, _round(emissions, best)
-        if best.likelihood - last.likelihood <= _CONVERGED * len(emissions.observed):
+        if len(fits) == 1 and fits[0].has_converged:
             break
-    return best
+    return fits[0]
 
 
 def _starts(emissions: Emissions, states: int) -> Iterator[Floats]:
@@ -86,14 +84,16 @@ def _step(emissions: Emissions, table: Floats) -> Fit:
 
 def _round(emissions: Emissions, start: Fit) -> Fit:
     """Two steps, or a jump along their parabola where that is no worse than the first."""
+    if start.has_converged:
+        return start
     second = _step(emissions, start.following)
+    if second.likelihood - start.likelihood <= _CONVERGED * len(emissions.observed):
+        return second._replace(has_converged=True)
     way = second.table - start.table
     turn = second.following - second.table - way
-    is_signed = np.zeros(way.shape, bool)
-    is_signed[:, -2] = not emissions.are_probabilities
-    units = np.ones(way.shape)
-    if not emissions.are_probabilities:
-        units[:, -2:] = start.table[:, -1:]
+    is_signed, units = np.zeros(way.shape, bool), np.ones(way.shape)
+    if not emissions.are_probabilities:  # a mean and a deviation
+        is_signed[:, -2], units[:, -2:] = True, start.table[:, -1:]
     reach = np.linalg.norm(way / units) / (np.linalg.norm(turn / units) or np.inf)
     while reach > 1.1:
         table = start.table + 2 * reach * way + reach**2 * turn

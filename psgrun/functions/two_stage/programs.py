@@ -33,6 +33,22 @@ def times(vectors: Floats, matrices: Floats) -> Floats:
     return np.einsum("ji,jik->jk", vectors, matrices)
 
 
+class Vertex(NamedTuple):
+    """All of a basis that does not depend on the right side: for each program, or for all."""
+
+    is_dual_feasible: Flags
+    duals: Floats  # `with_constant`
+    inverse: Floats
+    lower: Floats  # bounds on the right side times the inverse
+    upper: Floats
+
+    def is_optimal(self, right: Floats) -> Flags:
+        inner = times(right, self.inverse)
+        slack = times(abs(right), _ROUNDING * abs(self.inverse))
+        outside = np.maximum(self.lower - inner, inner - self.upper) > slack
+        return self.is_dual_feasible & (np.einsum("ji->j", outside, dtype=int) == 0)
+
+
 @dataclass(frozen=True)
 class Programs:
     """min cost . z with matrix z = right and lower <= z <= upper.
@@ -64,8 +80,7 @@ class Programs:
         bounds = np.where(reduced > 0, self.lower, self.upper)
         return np.column_stack([duals, (reduced * np.where(np.isinf(bounds), 0, bounds)).sum(1)])
 
-    def duals_at(self, basis: Basis) -> tuple[Flags, Floats]:
-        """For which programs it is optimal, and their duals `with_constant` (or one for all)."""
+    def vertex(self, basis: Basis) -> Vertex:
         basic = list(basis.columns)
         square = self.matrix[:, :, basic]
         is_regular = np.linalg.slogdet(square)[0] != 0
@@ -78,15 +93,15 @@ class Programs:
         is_open = np.isinf(z)
         z = np.where(is_open, np.clip(0, self.lower, self.upper), z)
         across, back = self.matrix.swapaxes(1, 2), inverse.swapaxes(1, 2)
-        inner = times(self.right - times(z, across), back)
-        slack = times(abs(self.right) + times(abs(z), abs(across)), _ROUNDING * abs(back))
-        outside = np.maximum(self.lower[:, basic] - inner, inner - self.upper[:, basic]) > slack
-        is_dual = is_regular & ~(is_open & (reduced != 0)).any(axis=1)
-        fits = is_dual & (np.einsum("ji->j", outside, dtype=int) == 0)
-        found = np.column_stack(
-            [np.broadcast_to(duals, (len(z), len(basic))), (reduced * z).sum(1)]
+        shift = times(times(z, across), back)
+        slack = _ROUNDING * times(times(abs(z), abs(across)), abs(back))
+        return Vertex(
+            is_regular & ~(is_open & (reduced != 0)).any(axis=1),
+            np.column_stack([np.broadcast_to(duals, shift.shape), (reduced * z).sum(axis=1)]),
+            back,
+            self.lower[:, basic] + shift - slack,
+            self.upper[:, basic] + shift + slack,
         )
-        return fits, found if len(found) < len(fits) else found[fits]
 
     def basis_of(self, solved: Solved, number: int) -> Basis:
         """The columns between their bounds, and as many others of no reduced cost as it takes."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.record import UndefinedError
-from psgrun.functions.two_stage.programs import Basis, Programs, Solved, times
+from psgrun.functions.two_stage.programs import Basis, Programs, Solved, Vertex, times
 from psgrun.functions.two_stage.recourse import Recourse
 
 _CHUNK_ENTRIES = 2_000_000
@@ -34,6 +34,9 @@ class SecondStages:
     def __init__(self, recourse: Recourse) -> None:
         self.recourse = recourse
         self._bases = Counter[Basis]()  # with how many programs each has solved
+        # Where only the terms in x are random, all scenarios have the same vertices.
+        self._are_alike = bool((recourse.table.columns < len(recourse.columns)).all())
+        self._vertices: dict[Basis, Vertex] = {}
 
     def costs(self, x: Floats) -> Floats:
         found = self.tangents(x, np.arange(self.recourse.data.row_count))
@@ -92,8 +95,12 @@ class SecondStages:
         while True:
             for basis in bases:
                 if len(pending):
-                    fits, found = programs[pending].duals_at(basis)
-                    duals[pending[fits]], pending = found, pending[~fits]
+                    vertex = self._vertices.get(basis) or programs[pending].vertex(basis)
+                    if self._are_alike:
+                        self._vertices[basis] = vertex
+                    fits = vertex.is_optimal(programs.right.take(pending, axis=0))
+                    duals[pending[fits]] = vertex.duals[0 if len(vertex.duals) == 1 else fits]
+                    pending = pending[~fits]
                     self._bases[basis] += int(fits.sum())
             if not len(pending):
                 return duals, rays, shortfalls
@@ -107,7 +114,8 @@ class SecondStages:
                 chosen = replace(chosen, right=chosen.right + nearest.z)
             solved = solved or self._bounded(chosen, scenarios[batch])
             duals[batch] = chosen.with_constant(solved.duals)
-            new = (chosen.basis_of(solved, k) for k in range(len(batch))[:_FIRST_BATCH])
+            distinct = {row.tobytes(): k for k, row in enumerate(solved.duals[:_FIRST_BATCH])}
+            new = (chosen.basis_of(solved, k) for k in distinct.values())
             bases = [basis for basis in dict.fromkeys(new) if basis not in tried]
             tried.update(bases)
             self._bases.update(bases)
