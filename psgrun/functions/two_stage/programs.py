@@ -43,10 +43,11 @@ class Vertex(NamedTuple):
     upper: Floats
 
     def is_optimal(self, right: Floats) -> Flags:
-        inner = times(right, self.inverse)
-        slack = times(abs(right), _ROUNDING * abs(self.inverse))
-        outside = np.maximum(self.lower - inner, inner - self.upper) > slack
-        return self.is_dual_feasible & (np.einsum("ji->j", outside, dtype=int) == 0)
+        # With a column per program, since NumPy is slow along a short last axis.
+        inner = np.ascontiguousarray(times(right, self.inverse).T)
+        slack = np.ascontiguousarray(times(abs(right), _ROUNDING * abs(self.inverse)).T)
+        inside = (inner + slack >= self.lower.T) & (inner - slack <= self.upper.T)
+        return self.is_dual_feasible & inside.all(axis=0)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,13 @@ class Tangents(NamedTuple):
     shortfalls: Floats  # by how much it is infeasible at the point, relatively
 
 
+class _Chunk(NamedTuple):
+    scenarios: Indices
+    first_costs: Floats
+    links: Floats  # times x, they are the programs' right sides
+    programs: Programs
+
+
 class SecondStages:
     def __init__(self, recourse: Recourse) -> None:
         self.recourse = recourse
@@ -37,6 +44,7 @@ class SecondStages:
         # Where only the terms in x are random, all scenarios have the same vertices.
         self._are_alike = bool((recourse.table.columns < len(recourse.columns)).all())
         self._vertices: dict[Basis, Vertex] = {}
+        self._latest: _Chunk | None = None
 
     def costs(self, x: Floats) -> Floats:
         found = self.tangents(x, np.arange(self.recourse.data.row_count))
@@ -49,18 +57,18 @@ class SecondStages:
     def tangents(self, x: Floats, scenarios: Indices) -> Tangents:
         chunk = max(_CHUNK_ENTRIES // self.recourse.table.base.size, 1)
         starts = range(0, len(scenarios), chunk)
-        parts = (self._tangents(x, scenarios[start : start + chunk]) for start in starts)
-        return Tangents(*map(np.concatenate, zip(*parts, strict=True)))
+        first, *rest = (self._tangents(x, scenarios[start : start + chunk]) for start in starts)
+        return Tangents(*map(np.concatenate, zip(first, *rest, strict=True))) if rest else first
 
     def _tangents(self, x: Floats, scenarios: Indices) -> Tangents:
-        table, first = self.recourse.table, slice(len(x))
-        links = table.part(slice(1, -2), first, scenarios, -self.recourse.units[0][:, None])
-        programs = self._programs(
-            (links.reshape(-1, len(x)) @ x).reshape(links.shape[:2]), scenarios
-        )
+        if self._latest is None or not np.array_equal(self._latest.scenarios, scenarios):
+            self._latest = self._chunk(scenarios)
+        _, first_costs, links, programs = self._latest
+        right = (links.reshape(-1, len(x)) @ x).reshape(links.shape[:2])
+        programs = replace(programs, right=np.broadcast_to(right, programs.right.shape))
         duals, rays, shortfalls = self._duals(programs, scenarios)
         costs, limits = np.zeros((2, len(scenarios), len(x) + 1))
-        costs[:, :-1] = table.part(slice(1), first, scenarios)[:, 0] + times(duals[:, :-1], links)
+        costs[:, :-1] = first_costs + times(duals[:, :-1], links)
         costs[:, -1] = duals[:, -1]
         if shortfalls.any():
             limits[:, :-1] = times(rays, links)
@@ -69,21 +77,24 @@ class SecondStages:
             shortfalls /= np.where(terms > 0, terms, 1)
         return Tangents(costs, limits, shortfalls)
 
-    def _programs(self, right: Floats, scenarios: Indices) -> Programs:
+    def _chunk(self, scenarios: Indices) -> _Chunk:
         """W y - s = -T x, where s has the rows' bounds."""
         table, (rows, columns) = self.recourse.table, self.recourse.units
-        y, middle, last = slice(len(self.recourse.columns), -2), slice(1, -2), slice(-2, None)
+        x, y = slice(len(self.recourse.columns)), slice(len(self.recourse.columns), -2)
+        middle, last = slice(1, -2), slice(-2, None)
         cost = table.part(slice(1), y, scenarios, columns)[:, 0]
         matrix = table.part(middle, y, scenarios, np.outer(rows, columns))
         of_y = table.part(last, y, scenarios, 1 / columns)
         of_rows = table.part(middle, last, scenarios, rows[:, None]).swapaxes(1, 2)
         bounds = _side_by_side(of_y, of_rows)
-        return Programs(
+        programs = Programs(
             np.hstack([cost, np.zeros((len(cost), len(rows)))]),
             _side_by_side(matrix, -np.eye(len(rows))[None]),
-            np.broadcast_to(right, (len(scenarios), len(rows))),
+            np.zeros((len(scenarios), len(rows))),
             *bounds.swapaxes(0, 1),
         )
+        links = table.part(middle, x, scenarios, -rows[:, None])
+        return _Chunk(scenarios, table.part(slice(1), x, scenarios)[:, 0], links, programs)
 
     def _duals(self, programs: Programs, scenarios: Indices) -> tuple[Floats, Floats, Floats]:
         """For an infeasible program, the nearest feasible one's; with a ray and the shortfall."""

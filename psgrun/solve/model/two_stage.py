@@ -37,7 +37,8 @@ class StageCosts:
         found = self.stages.tangents(point[:-1], self.kept)
         piece, is_new = np.zeros(len(self.kept), int), np.ones(len(self.kept), bool)
         if last:
-            piece, is_new = last.piece.copy(), (found.costs != last.tangents.costs).any(axis=1)
+            piece = last.piece.copy()
+            is_new = abs(found.costs - last.tangents.costs) @ np.ones(len(point)) > 0
         piece[is_new] = len(self.cuts) + np.arange(is_new.sum())
         self.cuts = np.vstack([self.cuts, found.costs[is_new]])
         self.last = _Visit(point, piece, found)
@@ -57,7 +58,7 @@ class StageCosts:
         return self.widened(self.cuts[piece])
 
     def total(self, weights: Floats, piece: Indices) -> AffineRows:
-        return self.widened(weights @ self.cuts[piece])
+        return self.widened(weights @ self.cuts.take(piece, axis=0))
 
     def thinned(self, index: Indices) -> "StageCosts":
         return StageCosts(self.stages, self.kept[index], self.places, self.width)

@@ -7,6 +7,8 @@ from tables import matrix, names, solve
 
 import psgrun
 
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
+
 CALL = "recourse(matrix_first, matrix_stage, matrix_draws)"
 HEADER = [*names(2), "y1", "y2", "y3", "y4", "lower_bounds", "upper_bounds"]
 FARMER = np.array(
