@@ -1,12 +1,10 @@
 """Partial moments of a normal loss, and measures of several: mixed, or independent."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtr
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
@@ -16,9 +14,16 @@ from psgrun.functions.families.components import diagonal
 from psgrun.functions.families.distances import check_components
 from psgrun.functions.families.normal_losses import (
     NormalLosses,
-    Partials,
     check_normals,
-    reciprocal,
+)
+from psgrun.functions.families.normal_tails import (
+    mean_absolute,
+    mixture_cvar,
+    mixture_mean,
+    mixture_quantile,
+    partial_moment,
+    partial_square,
+    scores,
 )
 from psgrun.functions.families.shares import shares_at
 from psgrun.functions.kernels import Taylor
@@ -36,72 +41,6 @@ from psgrun.functions.record import (
 )
 from psgrun.functions.rows import matrix_rows
 from psgrun.functions.tables import one_row
-
-_FAR = 40.0  # so many standard deviations out, the density is 0 in floating point
-
-
-def _density(d: Floats) -> Floats:
-    return np.exp(-d * d / 2) / math.sqrt(2 * math.pi)
-
-
-def _scores(excess: Floats, s: Floats) -> Floats:
-    sure = np.where(excess > 0, _FAR, -_FAR)
-    return np.where(s > 0, np.clip(excess * reciprocal(s), -_FAR, _FAR), sure)
-
-
-def _partial_moment(excess: Floats, s: Floats, d: Floats | None = None) -> Partials:
-    """E (excess + s N)+ for a standard normal N."""
-    d = _scores(excess, s) if d is None else d
-    chance, density = ndtr(d), _density(d)
-    bend = density * reciprocal(s)
-    return Partials(excess * chance + s * density, chance, density, bend, -bend * d, bend * d * d)
-
-
-def _partial_square(excess: Floats, s: Floats) -> Partials:
-    first = _partial_moment(excess, s)
-    chance, density = first.m, first.s
-    slopes = 2 * first.value, 2 * s * chance
-    bends = 2 * chance, 2 * density, 2 * (chance - _scores(excess, s) * density)
-    return Partials(excess * first.value + s * s * chance, *slopes, *bends)
-
-
-def _mean_absolute(m: Floats, s: Floats) -> Partials:
-    twice = Partials(*(2 * part for part in _partial_moment(m, s)))
-    return twice._replace(value=twice.value - m, m=twice.m - 1)
-
-
-def _quantile(m: Floats, s: Floats, p: Floats, tail: float) -> tuple[float, float]:
-    """Where the mixture has this weight above it, and by how much that may be off."""
-    size = float((np.abs(m) + s).max()) or 1.0
-
-    def surplus(c: float) -> float:
-        return float(p @ ndtr(_scores(m - c * size, s))) - tail
-
-    far = 2 * _FAR
-    return size * (
-        brentq(surplus, -far, far, xtol=1e-16) if surplus(-far) > 0 else -far
-    ), size * 1e-13
-
-
-def _expected(parts: Callable[[Floats, Floats], Partials]) -> Callable[..., Taylor]:
-    def expand(losses: NormalLosses, x: Floats, w: float) -> Taylor:
-        m, s = losses.at(x)
-        return losses.expansion(x, s, parts(m - np.nan_to_num(w), s))
-
-    return expand
-
-
-def _cvar(losses: NormalLosses, x: Floats, level: float) -> Taylor:
-    (m, s), p, tail = losses.at(x), losses.means.probability(), 1 - level
-    c, error = _quantile(m, s, p, tail)
-    # A component without spread may lie on c. The tail then takes the share of it that it needs.
-    most, least = (ndtr(_scores(m - c + side, s)) for side in (error, -error))
-    share = np.clip((tail - p @ least) / (p @ (most - least) or 1), 0, 1)
-    parts = _partial_moment(m - c, s, np.clip(ndtri(least + share * (most - least)), -_FAR, _FAR))
-    value, slopes, hessian, *_ = losses.expansion(x, s, parts)
-    along = (p * parts.mm) @ losses.slopes + (p * parts.ms) @ losses.spread_slopes(x, s)
-    hessian -= np.outer(along, along) / (p @ parts.mm or 1)  # since c follows x
-    return Taylor(c + value / tail, slopes / tail, hessian / tail)
 
 
 @dataclass(frozen=True)
@@ -189,8 +128,8 @@ def _by_weights(name: str, sign: int) -> Function:
     def negated(call: Call, x: Floats) -> Taylor:
         losses, tail = NormalLosses(call.arguments[0], call.arguments[1], -sign), 1 - call.parameter
         m, s = losses.slopes[0], np.sqrt(losses.variances[0])
-        c = _quantile(m, s, x, tail)[0]
-        parts = _partial_moment(m - c, s)
+        c = mixture_quantile(m, s, x, tail)[0]
+        parts = partial_moment(m - c, s)
         hessian = np.outer(parts.m, parts.m) / (tail * max(float(x @ parts.mm), 0) or np.inf)
         return Taylor(-c - float(x @ parts.value) / tail, -parts.value / tail, hessian)
 
@@ -228,28 +167,28 @@ def _by_weights(name: str, sign: int) -> Function:
 
 
 _PARTIAL = _Measure(
-    "E (Z - w)+ for normal Z", THRESHOLD, _expected(_partial_moment), is_single=True
+    "E (Z - w)+ for normal Z", THRESHOLD, mixture_mean(partial_moment), is_single=True
 )
 _SQUARE = _Measure(
-    "E ((Z - w)+)^2 for normal Z", THRESHOLD, _expected(_partial_square), degree=2, is_single=True
+    "E ((Z - w)+)^2 for normal Z", THRESHOLD, mixture_mean(partial_square), degree=2, is_single=True
 )
-_ABSOLUTE = _Measure("E abs(Z) for normal Z", None, _expected(_mean_absolute), is_single=True)
+_ABSOLUTE = _Measure("E abs(Z) for normal Z", None, mixture_mean(mean_absolute), is_single=True)
 _ANY = _Measure(
     "probability that any of the independent losses, one per row of means, exceeds w",
     THRESHOLD,
-    value=lambda m, s, _, w: -np.expm1(log_ndtr(-_scores(m - w, s)).sum()),
+    value=lambda m, s, _, w: -np.expm1(log_ndtr(-scores(m - w, s)).sum()),
     degree=0,
 )
 _EXCEEDANCE = _Measure(
     "probability that the mixture exceeds w",
     THRESHOLD,
-    value=lambda m, s, p, w: p @ ndtr(_scores(m - w, s)),
+    value=lambda m, s, p, w: p @ ndtr(scores(m - w, s)),
     degree=0,
 )
 _VAR = _Measure(
     "the mixture's quantile at the level",
     INNER_LEVEL,
-    value=lambda m, s, p, level: _quantile(m, s, p, 1 - level)[0],
+    value=lambda m, s, p, level: mixture_quantile(m, s, p, 1 - level)[0],
 )
 _MIXED_PARTIAL = replace(_PARTIAL, formula="E (Z - w)+ for the mixture Z", is_single=False)
 
@@ -261,7 +200,9 @@ OF_ONE = (
 FUNCTIONS = (
     *_family(_MIXED_PARTIAL, "avg_pm_pen_ni", "avg_pm_ni_dev"),
     *_family(
-        _Measure("CVaR of the mixture", INNER_LEVEL, _cvar), "avg_cvar_risk_ni", "avg_cvar_ni_dev"
+        _Measure("CVaR of the mixture", INNER_LEVEL, mixture_cvar),
+        "avg_cvar_risk_ni",
+        "avg_cvar_ni_dev",
     ),
     *_family(_EXCEEDANCE, "avg_pr_pen_ni", "avg_pr_ni_dev"),
     *_family(_VAR, "avg_var_risk_ni", "avg_var_ni_dev"),

@@ -86,8 +86,8 @@ def best_ratio(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outco
             if found.at.value(cost) < cap * (1 - tol.NOTICEABLE):
                 return found
             kept = found
-    if kept is None:
-        return replace(found, conflict=None)
+    if kept is None:  # what a cap of our own excludes proves nothing of the task
+        return Outcome(Status.FAILED, notes=found.notes or (INEXACT_NOTE,))
     return replace(kept, status=Status.FEASIBLE, bound=None, duals={}, ray=kept.x / sizes)
 
 
