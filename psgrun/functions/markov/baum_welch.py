@@ -17,7 +17,7 @@ _WORK = 100_000  # observations times starts; short sequences have more maxima, 
 _MOST_STARTS = 16
 _MOST_ROUNDS = 400
 _HOPELESS = 0.1  # per observation of a long sequence: a start so far behind is given up
-_CONVERGED = 1e-13  # a step's gain per observation
+_CONVERGED = 1e-11  # a step's gain per observation
 _LEAST = 1e-100  # a probability that the scaled products can still bear
 
 
