@@ -44,8 +44,8 @@ class Loss(Protocol):
     def smooth(self, kernel: Kernel, unit: float) -> Expression:
         """The kernel's value at Z / unit. Unless Z is affine, the kernel must rise with it."""
 
-    def order_statistic(self, tail: float) -> Expression:
-        """The least t that Z exceeds with probability `tail` at most. Not convex."""
+    def quantile(self, level: float) -> Expression:
+        """VaR, with the sorted losses joined by straight lines. Not convex."""
 
 
 class MatrixLoss(Loss, Protocol):
@@ -100,6 +100,3 @@ class Primitives(Protocol):
 
     def require(self, constraint: Any) -> None:
         """Add a cvxpy constraint on variables that the model was given."""
-
-    def overestimates(self) -> None:
-        """Say that the model may exceed the value, so that its optimum proves nothing."""

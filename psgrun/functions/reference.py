@@ -59,8 +59,9 @@ loss: mean, CVaR, EVaR, maximum, partial moments, utilities, bPOE, VaR and proba
 takes no `_g`. In `lmax(..)`, `_g` and `_dev` act on each matrix before the maximum, and the
 probabilities are the first matrix's. `ltranche(..)` is only reported.
 
-Values over pairs of rows come from sorting. Optimizing, `abs(..)`, `cvar2`, EVaR, Gini's mean
-difference, norms and utilities list the pairs, up to {MOST_LISTED_PAIRS:,} of them.
+Values over pairs of rows come from sorting, and so do searches for VaR and probabilities.
+Optimizing any other function, `abs(..)`, `cvar2`, EVaR, Gini's mean difference, norms and utilities
+list the pairs, up to {MOST_LISTED_PAIRS:,} of them.
 
 ## Where PSG's definitions differ from the textbook's
 
@@ -75,8 +76,9 @@ psgrun follows PSG.
 - `linear` and `linearmulti` add the benchmark, `quadratic` has no factor 1/2, and `pow_eut`
   multiplies by r.
 - A row of probability 0 counts in `max_risk` and nowhere else.
-- In cardinality, fixed charge and buy-in, a position up to w / u is free, and optima use that.
-  A position within 1e-7 of a threshold, relatively, counts as on it.
+- In cardinality, fixed charge and buy-in, a position up to w / u is free: see
+  [dust](searches.md#dust). A position within 1e-7 of a threshold, relatively, counts as on it,
+  but w = 0 allows no difference at all.
 """
 
 

@@ -16,12 +16,14 @@ class Switches:
 
     columns: tuple[str, ...]
     sign: Floats
+    target: Floats  # the position from which the threshold is counted
     start: Floats
     end: Floats  # infinite, but for buy-in
     cost: Floats
 
     def beyond_start(self, positions: Floats) -> Flags:
-        return positions > self.start + _ON_THRESHOLD * np.abs(self.start)
+        rounding = np.minimum(_ON_THRESHOLD * np.abs(self.start), self.start - self.target)
+        return positions > self.start + rounding
 
     def before_end(self, positions: Floats) -> Flags:
         return positions < self.end * (1 - _ON_THRESHOLD)

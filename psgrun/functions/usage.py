@@ -142,7 +142,8 @@ def _check_use(term: Term, section: Sequence[Term], pushed_down: bool, use: str)
     if not (function.model or function.vector) and sum(t.coefficient != 0 for t in section) > 1:
         message = f"{call.name} must be the only term: a sum with it is not convex"
         raise InputError(message, call.span)
-    check_pairs(call)
+    if not function.discrete:  # a search sorts the pairs
+        check_pairs(call)
 
 
 def _check_ratio(call: Call, above: Curvature, use: str) -> None:

@@ -17,16 +17,12 @@ from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.nonconvex.own_fit import own_fit
 from psgrun.solve.nonconvex.search import search
 from psgrun.solve.reductions.change_of_basis import ChangeOfBasis
+from psgrun.solve.reductions.dust import without_dust
 from psgrun.solve.reductions.presolve import Presolve
-from psgrun.solve.reductions.quasiconvex import (
-    LevelSets,
-    lone_level_set,
-    lower_level,
-    surrogate_terms,
-)
+from psgrun.solve.reductions.quasiconvex import LevelSets, lower_level
 from psgrun.solve.reductions.ratios import RatioLimits, best_ratio, difference, lone_ratio
 from psgrun.solve.scaling.scale import scale_for
-from psgrun.solve.task import Outcome, Task, is_feasible
+from psgrun.solve.task import Outcome, Task, is_feasible, lone_level_set, surrogate_terms
 
 
 class Reduction(Protocol):
@@ -37,6 +33,14 @@ class Reduction(Protocol):
 
 
 def optimize(task: Task, settle_ties: bool = True) -> Outcome:
+    """Without `settle_ties` any best point will do, whatever its norm or its dust."""
+    outcome = _optimum(task, settle_ties)
+    if not settle_ties:
+        return outcome
+    return without_dust(task, outcome, lambda pinned: _optimum(pinned, False))
+
+
+def _optimum(task: Task, settle_ties: bool) -> Outcome:
     basis = ChangeOfBasis()
     outcome = _through(_reductions(basis), task, settle_ties)
     if basis.left_out and (outcome.tied or outcome.status is Status.UNBOUNDED):

@@ -91,6 +91,10 @@ class Task:
         names = (self.variables.names[variable] for variable in variables)
         return joined([self.spelling.get(name, name) for name in names])
 
+    @property
+    def is_timed(self) -> bool:
+        return self.deadline < math.inf
+
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
 
@@ -119,6 +123,7 @@ class Outcome:
     tied: tuple[str, ...] = ()  # the variables that differ among the optima
     conflict: Conflict | None = None
     unseen_slope: float = 0.0  # in the program's units, the cost that spoilt the proof
+    prices: Floats | None = None  # per variable, in any one unit: how hard it presses on a count
     ray: Floats | None = None  # in scaled units, a direction that improves without end
     notes: tuple[str, ...] = ()
     solver: str = ""
@@ -173,3 +178,13 @@ def meets(task: Task, at: Evaluator, bound: float, noise: float = 0.0) -> bool:
     share = tol.ROUNDING * closeness(task.objective, at) ** (degree(task.objective, at) - 1)
     rounding = (share + tol.EPSILON) * magnitude(task.objective, at) + tol.EPSILON * abs(constant)
     return bool(abs(value - bound) <= max(tol.PROMISE * abs(value - constant), rounding, noise))
+
+
+def lone_level_set(terms: tuple[Term, ...]) -> Term | None:
+    return terms[0] if len(terms) == 1 and terms[0].call.function.level_set else None
+
+
+def surrogate_terms(call: Call, level: float) -> tuple[Term, ...]:
+    """What is minimized to bring such a function below the level."""
+    assert call.function.level_set is not None
+    return (Term(1.0, call.function.level_set(call, level)[0]),)

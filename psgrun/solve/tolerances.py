@@ -9,6 +9,7 @@ from psgrun.evaluation.recheck import TOLERANCE
 
 # Small: each is the error of some step, and anything below it counts as 0.
 PROMISE = TOLERANCE  # relative: feasibility and the gap, as users are told. Scaled: one point
+DUST = 1e-6  # relative: what the objective may give up to put positions exactly on their targets
 INTERIOR = 1e-8  # scaled: what an interior point leaves of a 0
 SOLVER = 1e-9  # scaled: how far a solver may miss a row or a bound; nearer than this is on it
 CONVERGED = 1e-10  # scaled or relative: a loop that gains less is done, and a smaller dual is 0

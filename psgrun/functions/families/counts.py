@@ -50,7 +50,7 @@ def _function(
         start = sign * centre + call.parameter / scale
         while (counted := scale * (start - sign * centre) > call.parameter).any():
             start = np.where(counted, np.nextafter(start, -np.inf), start)  # undo the rounding
-        return Switches(columns * len(signs), sign, start, end, cost)
+        return Switches(columns * len(signs), sign, sign * centre, start, end, cost)
 
     def value(call: Call, at: Evaluator) -> float:
         found = switches(call)
@@ -58,8 +58,10 @@ def _function(
         return float(found.cost @ (found.beyond_start(positions) & found.before_end(positions)))
 
     def extents(call: Call) -> tuple[Magnitude, ...]:
-        top = float(np.abs(switches(call).cost).max(initial=0))
-        return (Magnitude((), np.zeros(0), degree=0, weight=top or 1.0),)
+        costs = np.abs(switches(call).cost)
+        costs = np.sort(costs[costs > 0])  # a prohibitive one must not hide the others
+        usual = float(costs[(len(costs) - 1) // 2]) if len(costs) else 1.0
+        return (Magnitude((), np.zeros(0), degree=0, weight=usual),)
 
     def bends(call: Call) -> tuple[Curvature, str]:
         if (switches(call).cost < 0).any():
@@ -79,7 +81,7 @@ def _function(
 
     return Function(
         name,
-        Parameter("w", 0, excluded=(0,)),
+        Parameter("w", 0),
         (Slot.MATRIX,),
         formula,
         value,

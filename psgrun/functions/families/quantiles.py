@@ -5,7 +5,6 @@ import math
 from psgrun.functions.derive import Measure, family
 from psgrun.functions.distribution import Distribution
 from psgrun.functions.families.tails import ON_THRESHOLD
-from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import LEVEL, THRESHOLD
 
 
@@ -16,22 +15,6 @@ def _value_at_risk(z: Distribution, level: float) -> float:
         return top
     share = min(max((level - (1 - split.tail)) / split.first, 0), 1)
     return top - (1 - share) * (top - split.below)
-
-
-def _value_at_risk_model(z: Loss, level: float, model: Primitives) -> Expression:
-    """(1 - f) Z_(k) + f Z_(k+1), where level * J = k + f."""
-    p = z.probability[z.probability > 0]
-    if p.max() - p.min() > 1e-12 * p.max():
-        # The value then jumps as rows change order. The step quantile is never below it.
-        model.overestimates()
-        return z.order_statistic(min(1 - level, 1 - p.min() / 2))
-    count = len(p)
-    rank = math.floor(level * count + 1e-9)
-    share = level * count - rank
-    lower = z.order_statistic((count - max(rank, 1)) / count)
-    if rank == 0 or share < 1e-9:
-        return lower
-    return (1 - share) * lower + share * z.order_statistic((count - rank - 1) / count)
 
 
 def _exceedance(z: Distribution, w: float) -> float:
@@ -46,7 +29,7 @@ def _exceedance(z: Distribution, w: float) -> float:
 VALUE_AT_RISK = Measure(
     "interpolated VaR of Z at the level",
     _value_at_risk,
-    _value_at_risk_model,
+    lambda z, level, _: z.quantile(level),
     LEVEL,
     rises=True,
     discrete=True,

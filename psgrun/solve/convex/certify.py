@@ -69,6 +69,19 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     return replace(found, status=Status.OPTIMAL, bound=bound, duals=duals)
 
 
+def proved_bound(relaxation: Relaxation, run: Run) -> tuple[float, float]:
+    """What no point of the program can beat, in the task's units, and the largest unseen cost."""
+    answer, is_search = run.answer, run.form.integer.any()
+    if run.stop is Stop.INFEASIBLE:
+        return np.inf if is_search or conflict_of(relaxation, run) else -np.inf, 0.0
+    if not (run.stop is Stop.SOLVED or (is_search and (run.stop is Stop.LIMIT or run.note))):
+        return -np.inf, 0.0
+    if answer.w is None:
+        run = replace(run, answer=replace(answer, w=run.form.start))
+    overlooked = _oversight(relaxation, run)
+    return relaxation.objective(answer.bound - overlooked.gain - run.doubt), overlooked.slope
+
+
 def _oversight(relaxation: Relaxation, run: Run) -> certificates.Oversight:
     form, least = run.form, 0.0
     if not form.is_scaled:  # in the user's units, 0.1 + 0.2 - 0.3 beside ordinary costs is none

@@ -13,6 +13,7 @@ from psgrun.functions import CATALOGUE
 from psgrun.functions.record import Term
 from psgrun.functions.rows import matrix_rows
 from psgrun.problem import Constraint
+from psgrun.result import Status
 from psgrun.solve.chain import optimize
 from psgrun.solve.diagnosis.subsets import Condition, Subsets, merged, row_count
 from psgrun.solve.reductions.presolve import Presolve
@@ -100,7 +101,8 @@ def _nearest(rest: Task, target: Constraint) -> tuple[float, float] | None:
             side = replace(target, upper=math.inf) if sign > 0 else replace(target, lower=-math.inf)
             task = replace(task, constraints=(*rest.constraints, side))
         found = optimize(task, settle_ties=False)
-        if found.status.succeeded and found.at and task.seconds_left():
+        is_nearest = found.status is Status.OPTIMAL or not task.is_discrete
+        if found.status.succeeded and is_nearest and found.at and task.seconds_left():
             nearest.append((recheck.total(target.terms, found.at), bound))
     return min(nearest, key=lambda pair: abs(pair[0] - pair[1]), default=None)
 

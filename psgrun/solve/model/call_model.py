@@ -17,7 +17,7 @@ from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.problem import Constraint
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
-from psgrun.solve.model import big_m
+from psgrun.solve.model import big_m, quantiles
 from psgrun.solve.model.affine import AffineRows, FoldLoss, Listed, PairLoss
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
@@ -61,7 +61,6 @@ class CallModel:
     constraints: list[Any] = field(default_factory=list)
     screens: list[Screen | FeasibleStages] = field(default_factory=list)
     thresholds: dict[int, Threshold] = field(default_factory=dict)  # by their variable's id
-    is_exact: bool = True
 
     def __post_init__(self) -> None:
         task, scale, guess = self.task, self.formulation.scale, self.formulation.guess
@@ -138,9 +137,6 @@ class CallModel:
     def require(self, constraint: Any) -> None:
         self.constraints.append(constraint)
 
-    def overestimates(self) -> None:
-        self.is_exact = False
-
     def _places(self, columns: Sequence[str]) -> Indices:
         place = {name: number for number, name in enumerate(self.names)}
         return np.array([place[name] for name in columns], int)
@@ -199,9 +195,9 @@ class CallModel:
         )
         return PieceLoss(self, lambda: pieces, lambda: p)
 
-    def order_statistic(self, loss: PieceLoss, tail: float) -> Any:
+    def quantile(self, loss: PieceLoss, level: float) -> Any:
         assert self.formulation.fixing is not None
-        return big_m.order_statistic(self.formulation.fixing, loss, tail)
+        return quantiles.quantile(self.formulation.fixing, loss, level)
 
     def count(self) -> Any:
         fixing, switches = self.formulation.fixing, self.call.function.switches

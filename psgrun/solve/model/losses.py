@@ -40,7 +40,7 @@ class Host(Protocol):
     def hinges(self, pieces: Pieces, p: Floats, threshold: Threshold) -> Any: ...
     def rows(self, rows: AffineRows) -> Any: ...
     def require(self, constraint: Any) -> None: ...
-    def order_statistic(self, loss: Any, tail: float) -> Any: ...
+    def quantile(self, loss: Any, level: float) -> Any: ...
 
 
 def thin(p: Floats, count: int) -> tuple[Indices, Floats]:
@@ -84,9 +84,6 @@ class PieceLoss:
     @property
     def probability(self) -> Floats:
         return self._kept[1]
-
-    def reweighted(self, p: Floats) -> "PieceLoss":
-        return PieceLoss(self.model, lambda: self.pieces, lambda: p)
 
     def values(self, x: Floats) -> Floats:
         return self.pieces.top(self.pieces.base(x))[0]
@@ -135,8 +132,8 @@ class PieceLoss:
         scaling = self.model.scaling.in_units_of(unit)
         return self.model.screened(CuttingPlanes(scaling, self.pieces, self.probability, support))
 
-    def order_statistic(self, tail: float) -> Any:
-        return self.model.order_statistic(self, tail)
+    def quantile(self, level: float) -> Any:
+        return self.model.quantile(self, level)
 
 
 @dataclass(frozen=True, eq=False)

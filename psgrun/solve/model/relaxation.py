@@ -44,7 +44,6 @@ class Relaxation:
         self.program = ProgramBuilder(is_scaled=not formulation.scale.is_stated)
         self.screens: list[tuple[Screen | FeasibleStages | HingePool, Constraint | None]] = []
         self.pool, self._made = HingePool(task), dict[Hashable, Any]()
-        self.is_exact = True  # whether its optimum bounds the task's
         self.omits_bounds = False
         self.excess: list[int] = []  # the columns by which elastic constraints give way
         rows = most_scenarios(task)
@@ -113,7 +112,6 @@ class Relaxation:
             parts = expression, model.constraints, model.placeholders, weight / unit, owner is None
             values.append(add_model(self.program, *parts))
             self.screens += [(screen, owner) for screen in model.screens]
-            self.is_exact &= model.is_exact
         return summed(values), unit
 
     def _constrain(self, constraint: Constraint) -> Any:

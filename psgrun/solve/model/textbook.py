@@ -34,7 +34,7 @@ class Textbook:
     """The `Primitives` of all calls of one problem. `constraints` gathers what they require."""
 
     size = unit = 1.0
-    count = overestimates = _needs_search
+    count = _needs_search
 
     def __init__(self, x: cp.Variable, variables: Variables) -> None:
         self.x, self.variables = x, variables
@@ -151,7 +151,7 @@ class RowLoss:
     z: Expression
     probability: Floats
 
-    order_statistic = _needs_search
+    quantile = _needs_search
 
     def centred(self, like: "RowLoss") -> "RowLoss":
         return replace(self, z=self.z - self.model.named(like.probability @ self.z))

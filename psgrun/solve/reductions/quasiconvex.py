@@ -15,15 +15,12 @@ from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 from psgrun.solve.convex.certify import INEXACT_NOTE
-from psgrun.solve.task import Outcome, Task
+from psgrun.solve.nonconvex.proof import BUDGET_NOTE, is_provable
+from psgrun.solve.task import Outcome, Task, lone_level_set, surrogate_terms
 
 Solve = Callable[[Task, bool], Outcome]  # of a task, and whether to settle ties
 _MOST_ROUNDS = 60
-_MOST_SEARCHES = 2  # full ones that end without a proof
-
-
-def lone_level_set(terms: tuple[Term, ...]) -> Term | None:
-    return terms[0] if len(terms) == 1 and terms[0].call.function.level_set else None
+_MOST_SEARCHES = 2  # full ones that use up their budget
 
 
 def _surrogate(call: Call, level: float) -> tuple[Call, float]:
@@ -73,10 +70,6 @@ class LevelSets:
         return replace(outcome, duals=duals)
 
 
-def surrogate_terms(call: Call, level: float) -> tuple[Term, ...]:
-    return (Term(1.0, _surrogate(call, level)[0]),)
-
-
 def lower_level(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outcome:
     call = term.call
     best: Outcome | None = None
@@ -91,6 +84,16 @@ def lower_level(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outc
         return _finished(found, term, found.at.value(call) if found.at else 0.0)
     level, lowest, searches = 0.5, math.inf, 0
     quick = any(each.function.discrete for each in task.calls)  # until quick passes gain no more
+    if call.function.discrete:  # a search follows the level itself, so only the proof is left
+        best = solve(task, False)
+        if not (best.status.succeeded and best.at):
+            return best
+        level = lowest = best.at.value(call)
+        if lowest == 0:
+            return replace(best, status=Status.OPTIMAL, bound=0.0, notes=())
+        if not (task.stages and is_provable(task)) or best.status is Status.OPTIMAL:
+            return replace(best, bound=best.bound or 0.0)
+        quick = False
     for _ in range(_MOST_ROUNDS):
         found = at_level(level, False, 0 if quick else task.stages)
         if found.at is None:
@@ -100,7 +103,7 @@ def lower_level(task: Task, term: Term, solve: Solve, settle_ties: bool) -> Outc
             best, lowest = found, value
         next_level = min(lowest, call.function.highest_bound)
         settled = abs(next_level - level) <= (tol.NOTICEABLE if quick else tol.CONVERGED) * level
-        searches += not quick and found.status is Status.FEASIBLE
+        searches += not quick and BUDGET_NOTE in found.notes
         if lowest == 0 or (settled and not quick) or searches >= _MOST_SEARCHES:
             break
         level, quick = next_level, quick and not settled

@@ -67,22 +67,14 @@ def test_a_large_problem_is_feasible_with_a_true_gap_and_repeats():
     assert solve(statement, **data).point.tolist() == result.point.tolist()
 
 
-def test_without_bounds_there_is_no_proof_and_the_note_says_which_are_needed():
+def test_the_objective_bounds_a_fit_that_has_no_box():
     rng = np.random.default_rng(5)
-    factors = rng.normal(size=(40, 5))
-    data = {"matrix_d": matrix(factors, factors @ [3, 0, 0, -2, 0] + rng.normal(0, 0.1, 40))}
-    statement = "minimize\n meanabs_err(matrix_d)\nConstraint: <= 2\n cardn(1e-6, matrix_ones)"
-    result = solve(statement, matrix_ones=matrix(np.ones(5)), **data)
-    unlimited = solve("minimize\n meanabs_err(matrix_d)", **data).objective
-    assert (result.status, result.gap) == ("feasible", pytest.approx(result.objective - unlimited))
-    assert result.point.to_numpy() == pytest.approx([3, 0, 0, -2, 0], abs=0.05)
-    assert any("bounds" in note and "x1" in note for note in result.notes)
-
-
-def test_unequal_probabilities_leave_var_unproved():
-    _, data = portfolio(6, 15, 3, np.arange(1, 16) / 120)
-    result = solve(f"minimize\n var_risk(0.8, matrix_r)\n{INVESTED}", **data)
-    assert (result.status, result.gap) == ("feasible", None)
+    factors = rng.normal(size=(40, 40))
+    data = {"matrix_d": matrix(factors, factors[:, :4] @ [3, 0, 0, -2] + rng.normal(0, 0.1, 40))}
+    statement = "minimize\n meanabs_err(matrix_d)\nConstraint: <= 2\n cardn(1e-9, matrix_ones)"
+    result = solve(statement, matrix_ones=matrix(np.ones(40)), **data)
+    assert result.status == "optimal"
+    assert result.point.to_numpy() == pytest.approx([3, 0, 0, -2] + [0] * 36, abs=0.05)
 
 
 def test_too_few_positions_for_the_budget_are_explained():
