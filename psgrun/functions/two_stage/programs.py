@@ -13,7 +13,11 @@ from psgrun.functions.two_stage.recourse import typical
 
 _ROUNDING = 1e-11  # relative to the terms of a sum
 _SOLVER = 1e-9  # in units of the typical bound, or the typical cost
-_OPTIONS = {"primal_feasibility_tolerance": _SOLVER, "dual_feasibility_tolerance": _SOLVER}
+_OPTIONS = {
+    "presolve": False,  # with it, HiGHS prints to the terminal on some unbounded programs
+    "primal_feasibility_tolerance": _SOLVER,
+    "dual_feasibility_tolerance": _SOLVER,
+}
 
 
 class Basis(NamedTuple):
