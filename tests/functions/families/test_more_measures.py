@@ -116,6 +116,14 @@ def test_geomean_spends_a_budget_by_its_powers(units):
     assert result.objective == pytest.approx(best, rel=1e-9, abs=0)
 
 
+def test_a_probability_of_lmax_is_searched_as_that_of_several_matrices():
+    data = DATA | {"matrix_r": matrix(R[:15]), "matrix_o": matrix(OTHER[:15])}
+    calls = "pr_pen(0.01, lmax(matrix_r, matrix_o))", "prmulti_pen(0.01, matrix_r, matrix_o)"
+    ours, theirs = (solve(f"minimize\n {call}\n{INVESTED}", **data) for call in calls)
+    assert (ours.status, ours.objective) == (theirs.status, pytest.approx(theirs.objective))
+    assert ours.status.succeeded
+
+
 def test_lmax_pairs_rows_by_date():
     dates = pd.date_range("2020-01-01", periods=500)
     frames = {"matrix_r": pd.DataFrame(R, dates, names(5))}

@@ -119,6 +119,15 @@ def test_whole_acres():
     ).any()
 
 
+@pytest.mark.parametrize("measure", ["var_risk(0.8, {})", "pr_pen(-110000, {})"])
+def test_a_search_does_as_well_as_the_best_cvar(measure):
+    given, call = data(drawn(EVERY_KIND, 40)), measure.format(CALL)
+    start = solve(f"minimize\n cvar_risk(0.8, {CALL})\n{LAND}Value:\n {call}", **given)
+    result = solve(f"minimize\n {call}\n{LAND}", **given)
+    assert result.status == "feasible"
+    assert result.objective <= start.functions[call.replace(" ", "")] + 1e-9
+
+
 def test_units_do_not_matter():
     table = FARMER.copy()
     table[0] *= 1e-7  # money
