@@ -36,6 +36,8 @@ def to_cvxpy(statement: Statement | Plan, data: Data = None) -> dict[str, CvxpyM
 
 
 def _model_of(problem: Problem) -> CvxpyModel:
+    if problem.tuning:
+        raise _refusal(problem, "it is tuned, and Tune: is a choice among several models")
     for earlier in problem.needs:
         raise _refusal(problem, f"it needs the point of {earlier}, an earlier problem")
     if problem.sense is Sense.CALCULATE:

@@ -1,7 +1,7 @@
 """A checked problem: everything is expanded, bound to its data and ready to solve."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -96,6 +96,31 @@ class SplitRows:
 
 
 @dataclass(frozen=True, eq=False)
+class InnerFold:
+    """A candidate on one fold of its `Score:` line."""
+
+    problem: "Problem"  # on the training part
+    held_out: Fold
+    score: tuple[Term, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    items: tuple[str, ...]  # for the tuning's names
+    problem: "Problem"  # on the whole matrix
+    folds: tuple[InnerFold, ...]
+    cost: float = 0.0  # of turnover between the folds of a walk
+    notes: tuple[str, ...] = ()  # for when it wins
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    names: tuple[str, ...]
+    sense: Sense
+    candidates: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     name: str  # "problem_fit_1"
     sense: Sense
@@ -116,6 +141,7 @@ class Problem:
     absent: tuple[str, ...] = ()  # variables that have left it, as by `listed`, and are held at 0
     unlisted: tuple[str, ...] = ()  # the others that are missing in some rows, and count 0 there
     split: SplitRows | None = None
+    tuning: Tuning | None = None  # with it, all but `text` and `notes` are the first candidate's
 
     def __post_init__(self) -> None:
         if len(self.spelled) != len(self.variables):
@@ -137,7 +163,21 @@ class Problem:
     def needs(self) -> tuple[str, ...]:
         """The earlier problems whose points this one uses."""
         items = (self.box.lower, self.box.upper, self.point, *self.origins)
-        return tuple(dict.fromkeys(item.problem for item in items if isinstance(item, Earlier)))
+        names = [item.problem for item in items if isinstance(item, Earlier)]
+        names += [name for one in self.variants if one is not self for name in one.needs]
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def variants(self) -> list["Problem"]:
+        """Its candidates on the whole matrix, or else itself."""
+        return [one.problem for one in self.tuning.candidates] if self.tuning else [self]
+
+    def as_chosen(self, chosen: Mapping[str, str]) -> "Problem":
+        """The candidate that has these items. Itself if there is none."""
+        for one in self.tuning.candidates if self.tuning else ():
+            if one.items == tuple(chosen.values()):
+                return replace(one.problem, text=self.text)
+        return self
 
     def with_leaves(self, change: Callable[[Call], Call]) -> "Problem":
         """With each call on data changed, also inside a ratio."""

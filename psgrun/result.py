@@ -1,6 +1,6 @@
 """What solving a problem gives."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from psgrun.common.arrays import Floats
+from psgrun.common.sheet import Sheet, apart, setting_columns
 from psgrun.data.names import clean_name
 from psgrun.data.objects import Point
 
@@ -36,6 +37,15 @@ class ConstraintValue:
     dual: float | Floats | None = None  # the objective's slope in the active bound
 
 
+@dataclass(frozen=True)
+class Trial:
+    """How a candidate of `Tune:` did."""
+
+    items: Mapping[str, str]  # by name
+    score: float | None  # None if it is out
+    failed: int = 0  # the number of its folds without a usable point
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     name: str
@@ -54,6 +64,8 @@ class Result:
     seconds: float = 0.0
     # For those of `vectors` whose rows have dates or names.
     row_labels: Mapping[str, np.ndarray] = field(default_factory=dict)
+    trials: tuple[Trial, ...] = ()
+    chosen: Mapping[str, str] = field(default_factory=dict)  # the items of the one that won
 
     @cached_property
     def components(self) -> tuple[str, ...]:
@@ -67,9 +79,27 @@ class Result:
         return pd.Series(self.coordinates, index=list(self.variables), name=f"point_{self.name}")
 
     @cached_property
+    def tuning(self) -> pd.DataFrame | None:
+        """A row per candidate of `Tune:`, in their order: its items, score and failed folds."""
+        return trials_table(self.trials).frame() if self.trials else None
+
+    @cached_property
     def functions(self) -> dict[str, float]:
         """Each function's value by its label. Those with a number per row are in `vectors`."""
         return {label: value for label, value in self.lines if not isinstance(value, str)}
+
+
+def trials_table(trials: Sequence[Trial]) -> Sheet:
+    names, items = setting_columns([trial.items.items() for trial in trials])
+    rows = [[*own, trial.score, trial.failed] for trial, own in zip(trials, items, strict=True)]
+    return Sheet([*apart(names, ("score", "failed")), "score", "failed"], rows)
+
+
+def best_trial(trials: Sequence[Trial], maximize: bool) -> int | None:
+    """The place of the best score, and of the first among equals. None if all are out."""
+    sign = -1 if maximize else 1
+    ranked = ((sign * t.score, place) for place, t in enumerate(trials) if t.score is not None)
+    return min(ranked, default=(0, None))[1]
 
 
 def point_of(result: Result) -> Point | None:

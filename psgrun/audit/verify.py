@@ -15,7 +15,7 @@ from psgrun.data.dates import label_texts
 from psgrun.data.objects import Point
 from psgrun.evaluation.values import result_at
 from psgrun.language.syntax import Sense
-from psgrun.output.folder.layout import digest, result_files
+from psgrun.output.folder.layout import digest, result_files, tuning_file
 from psgrun.output.folder.manifest import (
     MANIFEST,
     POINTS,
@@ -29,7 +29,7 @@ from psgrun.output.summary import points_table, summary_table
 from psgrun.output.tabulation import Tabulation
 from psgrun.plan import Data, Location, text_and_home
 from psgrun.problem import Problem
-from psgrun.result import Result, Status, point_of
+from psgrun.result import Result, Status, best_trial, point_of
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _differences(
         try:
             result = results[problem.name] = study.result(problem.name)
             with damage_reported(manifest):
-                files = result_files(result, problem.objective_name)
+                files = result_files(result, problem.as_chosen(result.chosen).objective_name)
         except InputError:
             yield f"{manifest}: the entry of {problem.name} does not fit that problem's files"
             continue
@@ -102,7 +102,11 @@ def _differences(
         if all(name in results for name in problem.needs):
             points = {name: p for name in problem.needs if (p := point_of(results[name]))}
             solution = study.folder / f"solution_{problem.name}.txt"
-            yield from (f"{solution}: {fault}" for fault in _faults(problem, points, result))
+            faults = (
+                *_choice_faults(problem, result),
+                *_faults(problem.as_chosen(result.chosen), points, result),
+            )
+            yield from (f"{solution}: {fault}" for fault in faults)
     if len(results) == len(problems):
         found = list(results.values())
         tabulation = Tabulation(problems, found)
@@ -124,6 +128,22 @@ def _misprints(study: SavedStudy, files: Mapping[str, str]) -> Iterator[str]:
     for name, text in files.items():
         if digest(name, text.encode()) != study.files.get(name):
             yield f"{study.folder / name}: disagrees with {MANIFEST} and the point files"
+
+
+def _choice_faults(problem: Problem, reported: Result) -> Iterator[str]:
+    """The scores are taken as they stand: the inner folds' points are not kept."""
+    tuning, trials, table = problem.tuning, reported.trials, tuning_file(problem.name)
+    if not (trials or reported.chosen or (tuning and reported.coordinates is not None)):
+        return
+    listed = [tuple(trial.items.items()) for trial in trials]
+    if not tuning or listed != [
+        tuple(zip(tuning.names, c.items, strict=True)) for c in tuning.candidates
+    ]:
+        yield f"the candidates in {table} are not those of the statement"
+        return
+    best = best_trial(trials, tuning.sense is Sense.MAXIMIZE)
+    if reported.chosen != ({} if best is None else trials[best].items):
+        yield f"its choice is not the best candidate in {table}"
 
 
 def _faults(problem: Problem, points: Mapping[str, Point], reported: Result) -> Iterator[str]:

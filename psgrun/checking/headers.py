@@ -9,6 +9,7 @@ from psgrun.checking.operands import (
     arguments_of,
     fold_label,
     in_time_order,
+    object_name,
     one_matrix,
     split_options,
 )
@@ -17,8 +18,11 @@ from psgrun.data.dates import PERIODS, label_texts
 from psgrun.data.fold import Fold
 from psgrun.data.operations.rows import dates_of
 from psgrun.data.splits import SPLIT_OPTIONS, Arrangement, Walk
+from psgrun.language.grids import GRIDS
 from psgrun.language.limits import PROBLEMS
 from psgrun.language.syntax import Apply, Item, Line, Step, Trading
+
+_WALK_OPTIONS = ("gap", "expanding", "by", "start", "cost", "final")
 
 
 @dataclass(frozen=True)
@@ -64,16 +68,24 @@ class Headers:
         self._matrices = matrices
         self.groups: set[tuple[str, str]] = set()  # each matrix split by a column, and that column
 
-    def read(self, line: Line, call: Apply) -> CrossValidation | WalkForward:
+    def read(
+        self, line: Line, call: Apply, in_score: bool = False
+    ) -> CrossValidation | WalkForward:
         readers: dict[str, Callable[[Line, Apply], CrossValidation | WalkForward]] = {
             "crossvalidation": self._cross_validation,
             "walkforward": self._walk_forward,
         }
         name = line.name(call.name)
         if name not in readers:
-            hint = did_you_mean(name, readers) or "use CrossValidation, WalkForward or tuples"
+            hint = did_you_mean(name, [*readers, *GRIDS * (not in_score)])
+            hint = hint or "use CrossValidation" + (
+                " or WalkForward" if in_score else ", WalkForward or tuples"
+            )
             raise line.error(f"unknown split '{name}'", call.name, hint)
         split = readers[name](line, call)
+        for item in call.arguments if in_score else ():
+            if isinstance(item, Item) and line[item.key] in ("start", "final"):
+                raise line.error(f"the option '{line[item.key]}' has no meaning in Score:", item)
         self.groups.update(split.matrix.groups())
         return split
 
@@ -103,18 +115,19 @@ class Headers:
 
     def _walk_forward(self, line: Line, call: Apply) -> WalkForward:
         usage = "WalkForward(rows to fit on, rows to hold out, matrix)"
-        (first, second, node), given = arguments_of(line, call, usage, ("gap", "expanding", "by"))
+        (first, second, node), given = arguments_of(line, call, usage, _WALK_OPTIONS)
         matrix = one_matrix(line, node)
         fit = line.whole(first, "the number of rows to fit on", 1)
         held_out = line.whole(second, "the number of rows to hold out", 1)
         _, gap = split_options(line, given)
         expanding = "expanding" in given and line.whole(given["expanding"].value, "expanding", 0, 1)
         period = _period(line, given["by"]) if "by" in given else ""
+        final = "final" in given and line.whole(given["final"].value, "final", 0, 1) == 1
+        trading = _trading(line, given)
         needed = fit + gap + held_out
         if not self._matrices:
-            return WalkForward(
-                matrix, Walk(needed, fit, held_out, gap), range(needed + 1), Trading(), False
-            )
+            walk = Walk(needed, fit, held_out, gap)
+            return WalkForward(matrix, walk, range(needed + 1), trading, final=False)
         timed = self._timed(line, matrix)
         source = self._matrices.fold(line, timed)
         edges: Sequence[int] = range(source.row_count + 1)
@@ -126,8 +139,8 @@ class Headers:
             amounts = f"one needs {needed} {period or 'row'}s, and {matrix.label} has {walk.rows}"
             raise line.error(f"no complete fold: {amounts}", call)
         if not period:
-            _refuse_cut_dates(line, call, source, walk)
-        return WalkForward(timed, walk, edges, Trading(), False)
+            _refuse_cut_dates(line, call, source, walk, final)
+        return WalkForward(timed, walk, edges, trading, final)
 
     def _timed(self, line: Line, matrix: Operand) -> Operand:
         """`by_date` of the matrix if it is out of order, so that each fold's text says so."""
@@ -140,6 +153,15 @@ class Headers:
         )
 
 
+def _trading(line: Line, given: dict[str, Item]) -> Trading:
+    cost = line.real(given["cost"].value) if "cost" in given else 0.0
+    if cost < 0:
+        raise line.error("cost must be 0 or more", given["cost"].value)
+    return Trading(
+        cost, object_name(line, given["start"].value, "point") if "start" in given else ""
+    )
+
+
 def _period(line: Line, item: Item) -> str:
     period = line[item.value]
     if period not in PERIODS:
@@ -148,13 +170,14 @@ def _period(line: Line, item: Item) -> str:
     return period
 
 
-def _refuse_cut_dates(line: Line, call: Apply, source: Fold, walk: Walk) -> None:
+def _refuse_cut_dates(line: Line, call: Apply, source: Fold, walk: Walk, final: bool) -> None:
     dates = source.dates()
     if dates is None or len(starts := dates.starts()) == source.row_count:
         return
     allowed = {*starts.tolist(), source.row_count}
-    for fold in range(1, walk.count + 1):
-        for row in (edge for run in walk.windows(fold) for edge in run if edge not in allowed):
+    passes = [*map(walk.windows, range(1, walk.count + 1)), *[(walk.latest,)] * final]
+    for fold, windows in enumerate(passes, 1):
+        for row in (edge for run in windows for edge in run if edge not in allowed):
             date = label_texts(dates.labels[row : row + 1])[0]
             message = f"fold {fold} would cut through the rows of {date}"
             raise line.error(message, call, "with by = date, the lengths count dates and not rows")

@@ -44,6 +44,8 @@ Items = Mapping[str, Given]
 
 def items_of(line: Line, tree: Tree) -> Items:
     """A line's items by key. Bounds have the keys "lower" and "upper", however written."""
+    if tree.kind is Kind.SCORE:
+        return {}
     if tree.kind is Kind.POINT and tree.name:
         object_name(line, tree.name, "point")
     elif tree.kind is Kind.LABELS and tree.name:

@@ -1,6 +1,9 @@
 """Binds `spline_sum`: settles each factor's knots, and passes them on to later problems."""
 
 import re
+from collections import ChainMap
+from collections.abc import MutableMapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -29,8 +32,21 @@ class Knots:
 
     def __init__(self, matrices: Matrices) -> None:
         self.matrices = matrices
-        self.used: dict[str, dict[str, Floats]] = {}  # by problem, then by factor
-        self.generated: dict[str, tuple[Matrix, str]] = {}  # the latest of a name, and its problem
+        self.used: MutableMapping[str, dict[str, Floats]] = {}  # by problem, then by factor
+        # The latest of a name, and its problem.
+        self.generated: MutableMapping[str, tuple[Matrix, str]] = {}
+        self.undecided: set[str] = set()  # problems whose knots depend on what `Tune:` chooses
+
+    def apart(self) -> "Knots":
+        """For a problem that takes what earlier ones hand on, and itself hands nothing on."""
+        other = copy(self)
+        other.used, other.generated = ChainMap({}, self.used), ChainMap({}, self.generated)
+        return other
+
+    def settle(self, name: str, candidates: Sequence[Sequence[Matrix]]) -> None:
+        """`candidates` holds the matrices that each candidate of a tuned problem has made."""
+        if len({made[-1].values.tobytes() if made else b"" for made in candidates}) > 1:
+            self.undecided.add(name)
 
     def for_problem(self, name: str, point: Point | Earlier | None) -> "ProblemKnots":
         """`point` holds the coefficients, if the problem does not choose them."""
@@ -123,6 +139,9 @@ class ProblemKnots:
 
     def _inherited(self, span: Span) -> dict[str, Floats]:
         if isinstance(self._point, Earlier):
+            if self._origin in self._shared.undecided:
+                message = f"the knots of {self._origin} are not known until it has been tuned"
+                raise InputError(message, span, "put this call under that problem's Value:")
             return self._shared.used.get(self._origin, {})
         saved = f"{RECORD}_{self._origin}"
         if not (self._point and self._store.has(saved)):

@@ -26,12 +26,15 @@ from psgrun.language.syntax import Sense
 from psgrun.problem import Problem
 
 
-def with_listing(problem: Problem, bench: Workbench) -> Problem:
-    """The problem without the variables that are not on the market in the rows that decide it."""
+def with_listing(problem: Problem, bench: Workbench, absent: Collection[str] = ()) -> Problem:
+    """The problem without the variables that are not on the market in the rows that decide it.
+
+    Those that are `absent` leave it too.
+    """
     anywhere = _unlisted(problem.calls, bench)
-    if not anywhere:
+    if not (anywhere or absent):
         return problem
-    gone = frozenset(_unlisted(optimized_calls(problem), bench))
+    gone = frozenset(_unlisted(optimized_calls(problem), bench)).union(absent)
     problem = replace(problem, unlisted=tuple(name for name in anywhere if name not in gone))
     if not gone:
         return problem

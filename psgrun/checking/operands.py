@@ -171,7 +171,7 @@ def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
             return [Operand(label, node, wrapper[1], inners)]
         return _wrapped(line, node, wrapper)
     if name in ("crossvalidation", "walkforward"):
-        raise line.error(f"{name} may stand only in a for header", node.name)
+        raise line.error(f"{name} may stand only in a for header or after Score:", node.name)
     if wrapper:
         raise line.error(f"{name}(..) gives scenarios, but a matrix is needed here", node)
     if hint := did_you_mean(name, [*OPERATIONS, "abs", *_SOURCES]):

@@ -29,9 +29,9 @@ from psgrun.functions import (
 from psgrun.functions.record import Term
 from psgrun.language.drafts import Draft, Parsed, unused_names
 from psgrun.language.outline import Outline
-from psgrun.language.syntax import Kind, Line, Sense, Tree
+from psgrun.language.syntax import Kind, Line, Sense, Step, Tree
 from psgrun.language.text import quoted
-from psgrun.problem import Constraint, Earlier, Problem, SelectionOptions, Settings
+from psgrun.problem import Constraint, Earlier, InnerFold, Problem, SelectionOptions, Settings
 from psgrun.readers.matrices import compare_columns
 
 _DEFAULTS = Settings()
@@ -88,6 +88,37 @@ class Binder:
         self._variables: dict[tuple[Hashable, ...], _Names] = {}
 
     def bind(self, draft: Draft) -> Problem:
+        problem = self._as_written(draft, self._knots)[0]
+        if not self._store.legacy:
+            refuse_problem_slips(problem)
+            problem = without_strangers(with_listing(problem, self._bench))
+            if constants := tuple(constant_column_notes(problem, self._bench)):
+                problem = replace(problem, notes=problem.notes + constants)
+        if split := self._splits.rows_of(problem):
+            problem = replace(problem, split=split)
+        return problem
+
+    def bind_inner(self, draft: Draft, step: Step, whole: Problem) -> InnerFold:
+        """A fold of the candidate that is `whole` on all rows. The values are its score."""
+        problem, values = self._as_written(draft, self._knots.apart())
+        problem = with_listing(problem, self._bench, whole.absent)
+        score = [Term(t.coefficient, c) for t, c in zip(values, problem.values, strict=True)]
+        held_out = self._splits.fold(step.held_out, problem.span)
+        return InnerFold(replace(problem, values=(), text=""), held_out, tuple(score))
+
+    def register(self, problem: Problem) -> Problem:
+        """Make its files and its point known to the problems that follow."""
+        self._files.claim(problem)
+        variables = problem.variables
+        if problem.tuning:
+            others = [one.problem for one in problem.tuning.candidates]
+            variables = tuple(dict.fromkeys(name for one in others for name in one.variables))
+            self._knots.settle(problem.name, [one.matrices for one in others])
+        self._points.variables[problem.name] = variables
+        return problem
+
+    def _as_written(self, draft: Draft, shared: Knots) -> tuple[Problem, list[Term]]:
+        """The problem, and its values with their coefficients."""
         head = draft.lines[0][0].span()
         calculated = draft.sense is Sense.CALCULATE
         closing = self._closing(draft)
@@ -96,7 +127,7 @@ class Binder:
         fixed = (
             box.lower if isinstance(box.lower, Point | Earlier) and box.lower == box.upper else None
         )
-        knots = self._knots.for_problem(draft.name, point if calculated else fixed)
+        knots = shared.for_problem(draft.name, point if calculated else fixed)
         body = self._body(draft, knots)
         variables, spelled, column_notes = self._variables_of(body.sets, head)
 
@@ -130,16 +161,7 @@ class Binder:
             raise InputError(f"the name '{_SMOOTHING}' is reserved for the spline", taken.span)
         if closing.selector:
             _check_selection(problem, closing.selector)
-        if not self._store.legacy:
-            refuse_problem_slips(problem)
-            problem = without_strangers(with_listing(problem, self._bench))
-            if constants := tuple(constant_column_notes(problem, self._bench)):
-                problem = replace(problem, notes=problem.notes + constants)
-        if split := self._splits.rows_of(problem):
-            problem = replace(problem, split=split)
-        self._files.claim(problem)
-        self._points.variables[draft.name] = variables
-        return problem
+        return problem, body.values
 
     def _items_of(self, line: Line, tree: Tree) -> Items:
         known = self._items.get(line.number)
@@ -219,19 +241,28 @@ class Binder:
     def _cycle_notes(self, draft: Draft) -> list[str]:
         """Each is given once, with the first problem of its cycle."""
         return [
-            f"the cycle on line {step.cycle} never uses its name '{name}'"
-            for step in draft.steps
+            f"the {what} on line {step.cycle} never uses its name '{name}'"
+            for what, steps in (("cycle", draft.steps), ("Tune:", draft.choice))
+            for step in steps
             for name in self._unused.pop(step.cycle, ())
         ]
 
+    def standalone(self, text: str, drafts: Sequence[Draft]) -> str:
+        """A tuned problem's lines, with the definitions and labels that its candidates need."""
+        used = "".join(line.text.replace(" ", "") for draft in drafts for line, _ in draft.lines)
+        return self._with_needs(text, used, drafts[0].labels())
+
     def _text(self, text: str, sets: list[TermSet], draft: Draft) -> str:
-        """The problem's lines, with the definitions and labels that it needs to run alone."""
         if not (self._definitions or self._labels):
             return text
         used = "".join(term.call.label for one in sets for term in one.members)
+        declared = {group for one in sets for group in one.groups} | draft.labels()
+        return self._with_needs(text, used, declared)
+
+    def _with_needs(self, text: str, used: str, declared: set[tuple[str, str]]) -> str:
+        """The problem's lines, with the definitions and labels that it needs to run alone."""
         needed = [self._definitions[name] for name in self._definitions.needed_by(used + text)]
         used += "".join(f"{operand.label})" for _, operand in needed)
-        declared = {group for one in sets for group in one.groups} | draft.labels()
         declared.update(group for _, operand in needed for group in operand.groups())
         declared = self._definitions.resolved(declared)
         # These keep a group column from becoming a variable.

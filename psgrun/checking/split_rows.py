@@ -6,11 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.operands import one_matrix
 from psgrun.checking.points import Points
 from psgrun.common.errors import InputError, Span
 from psgrun.data.fold import Fold
+from psgrun.data.objects import Point
 from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios, fold_of
 from psgrun.language.parser import parse_definition
 from psgrun.language.syntax import Line, Step
@@ -35,6 +38,8 @@ class SplitBinder:
         start = None
         if step.trading and step.trading.start and step.fold == 1:
             start = self._points.named(step.trading.start, Span(problem.span.file, step.cycle))
+            if isinstance(start, Point) and not np.isfinite(start.values).all():
+                raise InputError(f"{start.name} is infinite", Span(problem.span.file, step.cycle))
         return SplitRows(step, fit, held_out, self._scenarios(problem, step, held_out), start)
 
     def fold(self, label: str, span: Span) -> Fold:

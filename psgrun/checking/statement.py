@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from psgrun.checking.candidates import TuningBinder
 from psgrun.checking.definitions import Definitions
 from psgrun.checking.forms import form_of
 from psgrun.checking.headers import Headers
@@ -11,6 +12,8 @@ from psgrun.checking.items import items_of
 from psgrun.checking.matrices import Matrices
 from psgrun.checking.problems import Binder
 from psgrun.checking.sets import SetSizes
+from psgrun.checking.tuning import Scorings
+from psgrun.checking.walks import walked
 from psgrun.common.errors import InputError
 from psgrun.language.cycles import Expansion
 from psgrun.language.drafts import Draft, drafts_of, with_cycle_hint
@@ -32,14 +35,18 @@ def check_statement(text: str, file: str, store: Store) -> tuple[Problem, ...]:
     for matrix, column in sorted(labels):
         store.declare_label(matrix, column)
     matrices = Matrices(store, definitions)
-    drafts = _drafts(outline, Headers(matrices), SetSizes(store))
+    headers = Headers(matrices)
+    drafts = _drafts(outline, headers, SetSizes(store))
     binder = Binder(outline, drafts, matrices, labels)
+    tuner = TuningBinder(outline, binder, headers)
     problems = []
     drafts.reverse()
     while drafts:  # each is let go once it is bound
         draft = drafts.pop()
         with _cycle_hints(outline, draft):
-            problems.append(binder.bind(draft))
+            problems.append(
+                binder.register(tuner.bind(draft) if draft.tunes else binder.bind(draft))
+            )
     return tuple(problems)
 
 
@@ -51,9 +58,13 @@ def check_syntax(text: str, file: str) -> int:
 
 
 def _drafts(outline: Outline, headers: Headers, sets: SetSizes) -> list[Draft]:
-    drafts = drafts_of(Expansion(outline, headers.read, sets.of_line))
-    sets.check(drafts)
+    drafts = walked(drafts_of(Expansion(outline, headers.read, sets.of_line)))
+    sets.check(_variants(drafts))
     return drafts
+
+
+def _variants(drafts: Sequence[Draft]) -> Iterator[Draft]:
+    return (one for draft in drafts for one in draft.candidates or (draft,))
 
 
 def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]]]:
@@ -61,9 +72,12 @@ def _check_alone(outline: Outline) -> tuple[Sequence[Draft], set[tuple[str, str]
     headers = Headers()
     drafts = _drafts(outline, headers, SetSizes())
     labels, checked = headers.groups, set()
-    for draft in drafts:
+    scorings = Scorings(headers)
+    for draft in _variants(drafts):
         labels |= draft.labels()
         with _cycle_hints(outline, draft):
+            if draft.choice:
+                scorings.read(draft)
             for line, tree in draft.lines:
                 if line.text in checked:
                     continue

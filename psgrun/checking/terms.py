@@ -53,8 +53,8 @@ class Terms:
         if sets is None or sets[0].line is not line:
             splines = knots.splines_made
             sets = [
-                self._set(line, index, form_of(line, term), scope, knots)
-                for index, term in enumerate(tree.terms)
+                self._set(line, term.place, form_of(line, term), scope, knots)
+                for term in tree.terms
             ]
             if knots.splines_made == splines:  # knots depend on the rest of the problem
                 self._latest[line.number] = sets

@@ -21,8 +21,12 @@ def with_origins(problem: Problem, points: Points) -> Problem:
             return call
         given, weights = call.arguments
         point = points[given.problem] if isinstance(given, Earlier) else given
-        point = _without(point, problem.absent, weights.columns)
-        return call if point is given else replace(call, arguments=(point, weights))
+        kept = _without(point, problem.absent, weights.columns)
+        if np.abs(kept.values).sum() < TOLERANCE * np.abs(point.values).sum():
+            # All that was held has left, so the portfolio starts afresh.
+            free = replace(weights.matrix, values=0 * weights.matrix.values)
+            weights = replace(weights, matrix=free)
+        return call if kept is given else replace(call, arguments=(kept, weights))
 
     return problem.with_leaves(resolved)
 

@@ -1,12 +1,14 @@
 """The held-out rows of several folds as one sample, each row at the point of its own fold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
+from psgrun.data.dates import label_texts
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix, Point
 from psgrun.data.timeline import Timeline, rows_in
@@ -25,6 +27,7 @@ class Window:
     point: Point | None
     traded: float | None = None  # to reach the point; None if there was no position before
     cost: float = 0.0  # of that trade; it is lost in the first row
+    factored: Collection[Matrix] = ()  # the matrices that finding the point has factored
 
     def places(self, source: Any, timeline: Timeline) -> Indices:
         """Those of the rows behind some scenarios, which operations made from the window's."""
@@ -52,7 +55,30 @@ def chained(
     return windows
 
 
-def sources_of(call: Call, held_out: str) -> list[Any]:
+def common_places(
+    groups: Sequence[Sequence[Window]], timeline: Timeline
+) -> tuple[Indices | None, list[str]]:
+    """The places that every group holds out, or None if all hold out the same; and the note."""
+    distinct = {tuple(window.rows.label for window in windows): windows for windows in groups}
+    if len(distinct) < 2:
+        return None, []
+    each = [
+        np.unique(np.concatenate([window.places(window.rows, timeline) for window in windows]))
+        for windows in distinct.values()
+    ]
+    common = reduce(np.intersect1d, each)
+    if len(common) == max(map(len, each)):
+        return None, []
+    note = "the models and settings hold out different rows"
+    if not len(common):
+        return common, [f"{note}, and none in common, so they have no pooled values"]
+    first, last = label_texts(timeline.labels(common[[0, -1]]))
+    return common, [
+        f"{note}, so they are compared on the {len(common):,} common rows, from {first} to {last}"
+    ]
+
+
+def _sources_of(call: Call, held_out: str) -> list[Any]:
     """The scenarios of each of the call's leaves, or none if the call cannot be pooled.
 
     `held_out` is the label of the rows that they must all be made from.
@@ -78,7 +104,7 @@ def can_pool(calls: Sequence[Call], windows: Sequence[Window]) -> bool:
         for call in calls
     }
     return len(shapes) == 1 and all(
-        sources_of(call, window.rows.label) for call, window in zip(calls, windows, strict=True)
+        _sources_of(call, window.rows.label) for call, window in zip(calls, windows, strict=True)
     )
 
 
@@ -105,6 +131,36 @@ def _joined(
     if first.function.slots[0] is Slot.CALL:
         inners = zip(*(call.arguments for call in calls), strict=True)
         return replace(first, arguments=tuple(_joined(c, windows, timeline, among) for c in inners))
+    scenarios = first.arguments[0]
+    is_plain = among is None and not any(window.cost for window in windows)
+    if first.function.squares and is_plain and not scenarios.absolute and windows[0].factored:
+        matrix = _summary(calls, windows)
+    else:
+        matrix = _rows(calls, windows, timeline, among)
+    scenarios = replace(scenarios, source=Fold.whole(matrix))
+    return replace(first, arguments=(scenarios, *first.arguments[1:]))
+
+
+def _summary(calls: Sequence[Call], windows: Sequence[Window]) -> Matrix:
+    """A few rows with the joined losses' mean and variance, from factors that are there anyway."""
+    losses, weights = [], []
+    for call, window in zip(calls, windows, strict=True):
+        assert window.point is not None
+        source, rows = call.arguments[0].source, fold_of(call.arguments[0].source)
+        variables = Variables(source.columns, window.factored)
+        at = Evaluator(variables, _entries(window.point, source.columns))
+        sample = at.distribution(Scenarios(source), call).listed()
+        given = rows.matrix.probability
+        mass = rows.row_count if given is None else rows.pick(given).sum()
+        losses.append(sample.values)
+        weights.append(mass * sample.probability)
+    joined = np.concatenate(weights)
+    return Matrix("", _FITTED, -np.concatenate(losses)[:, None], None, joined / joined.sum())
+
+
+def _rows(
+    calls: Sequence[Call], windows: Sequence[Window], timeline: Timeline, among: Indices | None
+) -> Matrix:
     parts = []
     for call, window in zip(calls, windows, strict=True):
         source = call.arguments[0].source
@@ -124,15 +180,13 @@ def _joined(
     if not len(order) or (len(weights) and not weights[order].any()):
         raise UndefinedError("no row is left")
     # The benchmark stays apart, since a likelihood takes it for the label.
-    matrix = Matrix(
-        first.label,
+    return Matrix(
+        "",
         _FITTED,
         (benchmark - losses)[order, None],
         benchmark[order],
         weights[order] / weights[order].sum() if len(weights) else None,
     )
-    scenarios: Scenarios = replace(first.arguments[0], source=Fold.whole(matrix))
-    return replace(first, arguments=(scenarios, *first.arguments[1:]))
 
 
 def _entries(point: Point, names: tuple[str, ...]) -> Floats:

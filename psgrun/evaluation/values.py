@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from psgrun.evaluation.box import Points, bounds_of
 from psgrun.evaluation.origins import with_origins
 from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices, splines_in
 from psgrun.functions.families.linear import LINEARMULTI
-from psgrun.functions.record import Call, UndefinedError
+from psgrun.functions.record import Call, Slot, UndefinedError
 from psgrun.functions.scenarios import Scenarios, folds_in
 from psgrun.language.syntax import Sense
 from psgrun.problem import Earlier, Problem
@@ -48,6 +49,7 @@ def evaluate(
     problem: Problem, points: Points, at: Evaluator, duals: Mapping[str, Any] | None = None
 ) -> Result:
     """The problem must have been given its origins."""
+    problem = _without_blank_ratios(problem, at)
     sections = [[term.call for term in problem.objective]]
     sections += [[term.call for term in constraint.terms] for constraint in problem.constraints]
     for call in (call for section in (*sections, problem.values) for call in section):
@@ -103,6 +105,24 @@ def evaluate(
         notes=tuple(notes),
         conflicts=broken,
         row_labels=_row_labels(problem, names, vectors) if vectors else {},
+    )
+
+
+def _without_blank_ratios(problem: Problem, at: Evaluator) -> Problem:
+    """A held-out part of one row has no Sharpe ratio, yet its point and the pooled ratio stand."""
+    if problem.sense is Sense.CALCULATE and not problem.split:
+        return problem
+    ratios = (call for call in problem.values if call.function.slots[0] is Slot.CALL)
+    reasons = {call: why for call in ratios if (why := _why_undefined(call, at))}
+    if not reasons:
+        return problem
+    return replace(
+        problem,
+        values=tuple(call for call in problem.values if call not in reasons),
+        notes=(
+            *problem.notes,
+            *(f"{c.written} is left blank: {why}" for c, why in reasons.items()),
+        ),
     )
 
 

@@ -1,20 +1,22 @@
 """Expanding cycles, once it is known that the result stays within the limits."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Protocol
 
 from psgrun.common.errors import Span
+from psgrun.language.grids import GRIDS, grid_values
 from psgrun.language.limits import ALL_MEMBERS, EXPANDED_SIZE, PROBLEMS
 from psgrun.language.outline import HEAD, Block, Cycle, Outline
 from psgrun.language.parser import parse_passes
-from psgrun.language.substitution import Scope, names_pattern, sealed
+from psgrun.language.substitution import NO_CYCLE, Scope, sealed
 from psgrun.language.syntax import Apply, Line, Step, Word
 
 _LIMITS = (PROBLEMS, EXPANDED_SIZE, ALL_MEMBERS)
-_NO_CYCLE = Scope(names_pattern(()))
 _ITEM_PARTS = re.compile(r'"[^"]*"|[(),;]')
 
 
@@ -50,13 +52,24 @@ class Expansion:
         self.outline = outline
         self._read_split = read_split
         self._set_members = set_members
-        self._measure(outline.parts, _NO_CYCLE)
+        self._measure(outline.parts, NO_CYCLE)
 
     def __iter__(self) -> Iterator[Pass]:
-        return self._walk(self.outline.parts, _NO_CYCLE, ())
+        return self._walk(self.outline.parts, NO_CYCLE, ())
 
     def text(self, block: Block, scope: Scope) -> str:
         return scope.apply(block.text, partial(Span, self.outline.file, block.first))
+
+    def candidates(self, block: Block, scope: Scope) -> Iterator[tuple[tuple[Step, ...], Scope]]:
+        """Each combination of the `Tune:` lines' tuples, and its scope. The last runs fastest."""
+        for steps in product(*self._tuples(block, scope)):
+            inner = scope
+            for tune, step in zip(block.tunes, steps, strict=True):
+                inner = _inside(tune, step, inner)
+            yield steps, inner
+
+    def _tuples(self, block: Block, scope: Scope) -> list[list[Step]]:
+        return [list(_steps(tune, self._sources(tune, scope))) for tune in block.tunes]
 
     def _walk(
         self, parts: tuple[Block | Cycle, ...], scope: Scope, steps: tuple[Step, ...]
@@ -79,6 +92,9 @@ class Expansion:
             if isinstance(node, Word):
                 sources.append(_literal_step(cycle, line, node))
                 continue
+            if line[node.name] in GRIDS:
+                sources += _grid_steps(cycle, line, node)
+                continue
             sources.append(self._read_split(line, node))
             if len(cycle.names) > 3:
                 hint = "they stand for the training rows, the held-out rows and the fold's number"
@@ -98,11 +114,13 @@ class Expansion:
     def _amounts(self, part: Block | Cycle, scope: Scope) -> Iterator[tuple[int, Amounts]]:
         """What the part expands to, in pieces, each with the number of its line."""
         if isinstance(part, Block):
-            text = self.text(part, scope)
-            yield part.first, (max(len(HEAD.findall(text)), 1), len(text), 0)
+            copies = math.prod(map(len, self._tuples(part, scope)))
+            PROBLEMS.check(copies, self.outline.source(part.first).span())
+            text = self.text(part, next(self.candidates(part, scope))[1])
+            yield part.first, (copies * max(len(HEAD.findall(text)), 1), copies * len(text), 0)
             for number, line in enumerate(text.split("\n"), part.first):
                 if "(" in line and (count := self._set_members(self.outline.line(number, line))):
-                    yield number, (0, 0, count)
+                    yield number, (0, 0, copies * count)
             return
         sources = self._sources(part, scope)
         count = sum(1 if isinstance(source, Step) else source.count for source in sources)
@@ -130,6 +148,16 @@ def _fold_step(cycle: Cycle, split: Split, fold: int) -> Step:
     step = split.step(fold)
     items = (step.fit, step.held_out, str(fold))[: len(cycle.names)]
     return replace(step, cycle=cycle.header.number, names=cycle.names, items=items)
+
+
+def _grid_steps(cycle: Cycle, line: Line, call: Apply) -> list[Step]:
+    if len(cycle.names) > 2:
+        hint = "they stand for the value and its number"
+        raise line.error(f"{line[call.name]} takes at most two names", call.name, hint)
+    return [
+        Step(cycle.header.number, cycle.names, (value, str(number))[: len(cycle.names)])
+        for number, value in enumerate(grid_values(line, call), 1)
+    ]
 
 
 def _literal_step(cycle: Cycle, line: Line, word: Word) -> Step:

@@ -1,8 +1,8 @@
 """The parsed lines of each problem, in sections, before any name is looked up."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from psgrun.common.errors import InputError
@@ -28,6 +28,19 @@ class Draft:
     lines: tuple[Parsed, ...]  # the head first; in an order that the grammar allows
     steps: tuple[Step, ...]
     scope: Scope
+    previous: str = ""  # the point that this word stood for, if it was used
+    is_edited: bool = False  # some of its terms or items have been left out
+    # With `Tune:` lines: those, and a draft per candidate, the first of which has these lines.
+    tunes: tuple[Cycle, ...] = ()
+    candidates: tuple["Draft", ...] = ()
+    choice: tuple[Step, ...] = ()  # of a candidate: its tuple of each `Tune:` line
+
+    def with_each(self, change: Callable[["Draft"], "Draft"]) -> "Draft":
+        """The draft changed, or each of its candidates."""
+        if not self.candidates:
+            return change(self)
+        candidates = tuple(map(change, self.candidates))
+        return replace(candidates[0], tunes=self.tunes, candidates=candidates)
 
     def sections(self) -> list[tuple[Line, Tree, list[Parsed]]]:
         """Each line that starts a section, with the lines that hold the section's terms."""
@@ -50,7 +63,7 @@ class Draft:
 
     def text(self) -> str:
         """A statement of this problem alone, under the same name."""
-        texts = [line.text for line, _ in self.lines]
+        texts = [line.text.rstrip() for line, _ in self.lines]
         if self.lines[0][1].name is None:
             texts[0] = f"problem: {self.name}, type = {self.sense}"
         return "\n".join(texts) + "\n"
@@ -61,14 +74,46 @@ def drafts_of(expansion: Expansion) -> list[Draft]:
     latest: dict[int, Parsed] = {}  # most lines are the same in every pass
     for one in expansion:
         try:
-            for lines in _problems(expansion, one, latest):
-                draft = _draft(lines, one, len(drafts) + 1)
+            for draft in _drafts(expansion, one, latest, len(drafts) + 1):
                 if draft.name in drafts:
                     raise _repeated(draft, drafts[draft.name])
                 drafts[draft.name] = draft
         except InputError as error:
             raise with_cycle_hint(error, expansion.outline, one.scope) from None
     return list(drafts.values())
+
+
+def _drafts(
+    expansion: Expansion, one: Pass, latest: dict[int, Parsed], position: int
+) -> Iterator[Draft]:
+    if not one.block.tunes:
+        for place, lines in enumerate(_problems(expansion, one, latest), position):
+            for line in (line for line, tree in lines if tree.kind is Kind.SCORE):
+                hint = "add a line such as: Tune: {#level} = {0.9}, {0.95}"
+                raise line.error("Score: has no candidates to choose among", hint=hint)
+            yield _draft(lines, one, place)
+        return
+    header, candidates = one.block.tunes[0].header, []
+    for choice, scope in expansion.candidates(one.block, one.scope):
+        own = Pass(one.block, scope, one.steps)
+        problems = list(_problems(expansion, own, latest))
+        if len(problems) != 1:
+            hint = "put it inside a problem that starts with 'Problem:', minimize or maximize"
+            raise header.error("this line belongs to no one problem", hint=hint)
+        candidates.append(replace(_draft(problems[0], own, position), choice=choice))
+        _check_candidate(candidates[-1], candidates[0], header)
+    yield replace(candidates[0], tunes=one.block.tunes, candidates=tuple(candidates))
+
+
+def _check_candidate(draft: Draft, first: Draft, header: Line) -> None:
+    head, tree = draft.lines[0]
+    if draft.name != first.name:
+        raise head.error("the problem's name cannot depend on the names of Tune:", tree.name)
+    if draft.sense is Sense.CALCULATE:
+        raise header.error("a calculate problem fits nothing, so it cannot be tuned")
+    if not any(tree.kind is Kind.SCORE for _, tree in draft.lines):
+        hint = "add 'Score: CrossValidation(5, matrix)', with the terms to judge by below it"
+        raise header.error("Tune: needs a Score: to choose by", hint=hint)
 
 
 def _problems(expansion: Expansion, one: Pass, latest: dict[int, Parsed]) -> Iterator[list[Parsed]]:
@@ -125,12 +170,17 @@ def _check_order(lines: list[Parsed], sense: Sense) -> None:
     if kinds[index - 1] in _CONSTRAINTS:
         hint = "put its functions on the lines below"
         raise lines[index - 1][0].error("the constraint has no terms", hint=hint)
+    if kinds[index - 1] is Kind.SCORE:
+        raise lines[index - 1][0].error(
+            "the score has no terms", hint="put them on the lines below"
+        )
     line, kind = lines[index][0], kinds[index]
     if kind is Kind.TERMS:
         hint = "put it in the objective, under a constraint or under Value:"
         raise line.error(f"a function cannot follow {kinds[index - 1].title()}:", hint=hint)
     if kind in _CONSTRAINTS:
-        raise line.error("constraints must come before Point:, Value:, Box: and Solver:")
+        hint = "and before Score:" * (Kind.SCORE in kinds[:index])
+        raise line.error("constraints must come before Point:, Value:, Box: and Solver:", hint=hint)
     if kind is Kind.LONE_HINT:
         raise line.error("an option may stand alone only once, on the line after the head")
     if kinds[1] is Kind.TERMS or any(earlier in _OBJECTIVES for earlier in kinds[:index]):
@@ -175,7 +225,10 @@ def unused_names(
 ) -> Iterator[tuple[int, str]]:
     """The line of each cycle with a name that nothing in it mentions, and that name."""
     for part in parts:
-        if isinstance(part, Cycle):
+        if isinstance(part, Block):
+            for tune in part.tunes:
+                yield from ((tune.header.number, n) for n in tune.names[:1] if n not in part.text)
+        else:
             for name in part.names:
                 if not part.mentions(name) and name not in outer_items:
                     yield part.header.number, name

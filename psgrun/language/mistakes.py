@@ -10,6 +10,7 @@ HINTS = ("linearize", "mip", "quadratic", "function")
 _LINE_STARTS = (
     *("minimize", "maximize", "calculate", "problem", "objective", "constraint"),
     *("multiconstraint", "point", "value", "box", "box_of_variables", "solver", "labels", "for"),
+    *("tune", "score"),
 )
 _SENSE = r" *(minimize|maximize|calculate)"
 _SECTION = r" *(objective|(multi)?constraint|problem|point)\b"
@@ -37,6 +38,7 @@ _LINE_ADVICE = (
     ("^ *max", ":|$| ", "write 'maximize', alone on its line"),
     ("^ *min", ":|$| ", "write 'minimize', alone on its line"),
     (f"^{_SENSE} *", "", "this word stands alone on its line, with no colon"),
+    (r"^ *score\b.*", "", "write: Score: maximize, CrossValidation(5, matrix_r), and terms below"),
     ("= *", "[<>]", "write >= or <="),
     ("", "!=", "the comparisons are >=, <= and =="),
     ("", "; *$", "a line does not end with ';'"),
@@ -68,6 +70,7 @@ _ADVICE = {
     "parameters": _PARAMETER_ADVICE,
     "definition": (*_LINE_ADVICE, ("", "", "write: matrix_r = returns(matrix_prices)")),
     "statement": _CYCLE_ADVICE,
+    "tune": (("", "", "write: Tune: {#a; #b} = {0.9; low}, {0.99; high}"),),
     "passes": _PASSES_ADVICE,
     "line": _LINE_ADVICE,
 }

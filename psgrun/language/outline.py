@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from psgrun.common.errors import InputError, Span
 from psgrun.language.limits import CYCLE_NAMES, PROBLEMS
-from psgrun.language.parser import RawBlock, RawCycle, parse_outline, parse_parameters
+from psgrun.language.parser import RawBlock, RawCycle, parse_outline, parse_parameters, parse_tune
 from psgrun.language.substitution import names_pattern, replaced
 from psgrun.language.syntax import Line, Node
 from psgrun.language.text import plain
 
 HEAD = re.compile(r"^ *+(?:minimize|maximize|calculate|problem(?:_\w+)?)\b", re.MULTILINE)
+_TUNE = re.compile(r"^ *+tune *+[:{].*", re.MULTILINE)
 _PARAMETERS = re.compile(r"^ *+(parameter_\w*+) *=.*", re.MULTILINE)
 _DEFINITION = re.compile(r"^ *+(p?matrix_[\w#]*+) *=.*", re.MULTILINE)
 _PARAMETER = re.compile(r"(?<![\w#])(parameter_\w+)")
@@ -29,6 +30,8 @@ class Block:
 
     first: int  # the number of its first line
     text: str
+    # The `Tune:` lines, which are blank in `text`. A block that has any is one problem.
+    tunes: tuple[Cycle, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Cycle:
 
     def mentions(self, name: str) -> bool:
         return any(
-            name in part.text
+            any(name in text for text in (part.text, *(t.header.text for t in part.tunes)))
             if isinstance(part, Block)
             else name in part.header.text[part.passes :] or part.mentions(name)
             for part in self.body
@@ -112,16 +115,40 @@ class Outline:
     def _parts(
         self, raw: tuple[RawBlock | RawCycle, ...], outer: tuple[str, ...]
     ) -> tuple[Block | Cycle, ...]:
+        parts: list[Block | Cycle] = []
+        for part in raw:
+            parts += (
+                [self._cycle(part, outer)]
+                if isinstance(part, RawCycle)
+                else self._blocks(part, outer)
+            )
+        return tuple(parts)
+
+    def _blocks(self, raw: RawBlock, outer: tuple[str, ...]) -> Iterator[Block]:
+        start = self.text.rfind("\n", 0, raw.start) + 1  # with the first line's indentation
+        text, first = self.text[start : raw.end], raw.first
+        heads = [head.start() for head in HEAD.finditer(text)] if _TUNE.search(text) else []
+        for begin, end in pairwise(sorted({0, *heads, len(text)})):
+            own = text[begin:end]
+            numbers = [first + own.count("\n", 0, line.start()) for line in _TUNE.finditer(own)]
+            yield Block(first, _TUNE.sub("", own), self._tunes(numbers, outer))
+            first += own.count("\n")
+
+    def _tunes(self, numbers: list[int], outer: tuple[str, ...]) -> tuple[Cycle, ...]:
+        lines = [(header := self.source(number), parse_tune(header)) for number in numbers]
+        taken = list(outer)
+        for header, raw in lines:
+            for node, name in zip(raw.names, self._names(raw), strict=True):
+                if name in taken:
+                    raise header.error(f"the name '{name}' is in use here already", node)
+                taken.append(name)
+        pattern = names_pattern(taken)
         return tuple(
-            self._cycle(part, outer) if isinstance(part, RawCycle) else self._block(part)
-            for part in raw
+            Cycle(header, self._names(raw), raw.commas, raw.passes, (), pattern, uneven=False)
+            for header, raw in lines
         )
 
-    def _block(self, raw: RawBlock) -> Block:
-        start = self.text.rfind("\n", 0, raw.start) + 1  # with the first line's indentation
-        return Block(raw.first, self.text[start : raw.end])
-
-    def _cycle(self, raw: RawCycle, outer: tuple[str, ...]) -> Cycle:
+    def _names(self, raw: RawCycle) -> tuple[str, ...]:
         header = self.source(raw.line)
         CYCLE_NAMES.check(len(raw.names), header.span())
         names: tuple[str, ...] = ()
@@ -129,6 +156,10 @@ class Outline:
             if header[node] in names:
                 raise header.error(f"the cycle has the name '{header[node]}' twice", node)
             names += (header.name(node),)
+        return names
+
+    def _cycle(self, raw: RawCycle, outer: tuple[str, ...]) -> Cycle:
+        header, names = self.source(raw.line), self._names(raw)
         if not raw.body:
             raise header.error("the cycle is empty: it has no problem")
         body = self._parts(raw.body, outer + names)

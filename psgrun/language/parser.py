@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -80,6 +80,8 @@ class _Builder(Transformer[Token, Any]):
             tuple(child for child in children if isinstance(child, RawBlock | RawCycle)),
         )
 
+    tune = cycle
+
     def names(self, children: list[Any]) -> tuple[Word, ...]:
         return tuple(Word(t.column - 1, t.end_column - 1, t.value) for t in children)
 
@@ -96,6 +98,7 @@ class _Builder(Transformer[Token, Any]):
     def sense(self, children: list[Token]) -> str:
         return children[0].value
 
+    direction = sense
     objective = _section(Kind.OBJECTIVE)
     lone_hint = _section(Kind.LONE_HINT)
     constraint = _section(Kind.CONSTRAINT)
@@ -118,7 +121,13 @@ class _Builder(Transformer[Token, Any]):
     hint = bound = box_item = option
 
     def terms(self, children: list[Summand]) -> Tree:
-        return Tree(Kind.TERMS, terms=tuple(children))
+        return Tree(Kind.TERMS, terms=tuple(replace(t, place=k) for k, t in enumerate(children)))
+
+    def score(self, children: list[Any]) -> Tree:
+        sense = next((child for child in children if isinstance(child, str)), "")
+        split, *items = (child for child in children if isinstance(child, Node))
+        assert isinstance(split, Apply)
+        return Tree(Kind.SCORE, items=tuple(items), sense=sense, split=split)  # type: ignore[arg-type]
 
     def term(self, children: list[Any]) -> Summand:
         *before, call = children
@@ -142,7 +151,7 @@ def _lark() -> Lark:
     return Lark(
         (folder / "psg.lark").read_text(encoding="utf-8"),
         parser="lalr",
-        start=["parameters", "definition", "statement", "passes", "line", "problem"],
+        start=["parameters", "definition", "statement", "passes", "tune", "line", "problem"],
         transformer=_Builder(),
     )
 
@@ -186,6 +195,10 @@ def parse_definition(line: Line) -> tuple[Word, Word | Apply]:
 def parse_passes(line: Line, start: int) -> tuple[Word | Apply, ...]:
     """The tuples and splits of a cycle's header, which begin at `start`."""
     return _parse(line, " " * start + line.text[start:], "passes")
+
+
+def parse_tune(line: Line) -> RawCycle:
+    return replace(_parse(line, line.text, "tune"), line=line.number)
 
 
 def parse_line(line: Line) -> Tree:

@@ -56,3 +56,6 @@ class Scope:
                 traced += own
             text, origins = "".join(parts), traced
         return origins
+
+
+NO_CYCLE = Scope(names_pattern(()))

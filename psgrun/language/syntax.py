@@ -56,6 +56,7 @@ class Summand(Node):
     sign: float
     coefficient: Word | None
     call: Apply
+    place: int = 0  # among the terms of its line, also once others are left out
 
 
 class Kind(StrEnum):
@@ -71,6 +72,7 @@ class Kind(StrEnum):
     BOX = "BOX"
     SOLVER = "SOLVER"
     LABELS = "LABELS"
+    SCORE = "SCORE"
     TERMS = "TERMS"
 
 
@@ -80,8 +82,9 @@ class Tree:
     name: Word | None = None
     items: tuple[Item, ...] = ()
     terms: tuple[Summand, ...] = ()
-    sense: str = ""  # of a head, if it gives one
+    sense: str = ""  # of a head or of `Score:`, if it gives one
     columns: tuple[Word, ...] = ()  # of `Labels:`
+    split: Apply | None = None  # of `Score:`
 
 
 @dataclass(frozen=True, slots=True)

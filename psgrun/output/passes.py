@@ -3,12 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
-import numpy as np
-
-from psgrun.common.arrays import Indices
-from psgrun.data.dates import label_texts
 from psgrun.data.timeline import Timeline
 from psgrun.evaluation.pooling import Window, chained
 from psgrun.output.rows import Row, Setting
@@ -64,26 +59,3 @@ def outer_folds(problem: Problem) -> Hashable:
 
 def timeline_of(groups: Sequence[Sequence[Window]]) -> Timeline:
     return Timeline(window.rows.matrix for windows in groups for window in windows)
-
-
-def common_places(
-    groups: Sequence[Sequence[Window]], timeline: Timeline
-) -> tuple[Indices | None, list[str]]:
-    """The places that every group holds out, or None if all hold out the same; and the note."""
-    distinct = {tuple(window.rows.label for window in windows): windows for windows in groups}
-    if len(distinct) < 2:
-        return None, []
-    each = [
-        np.unique(np.concatenate([window.places(window.rows, timeline) for window in windows]))
-        for windows in distinct.values()
-    ]
-    common = reduce(np.intersect1d, each)
-    if len(common) == max(map(len, each)):
-        return None, []
-    note = "the models and settings hold out different rows"
-    if not len(common):
-        return common, [f"{note}, and none in common, so they have no pooled values"]
-    first, last = label_texts(timeline.labels(common[[0, -1]]))
-    return common, [
-        f"{note}, so they are compared on the {len(common):,} common rows, from {first} to {last}"
-    ]

@@ -9,7 +9,8 @@ import numpy as np
 
 from psgrun.common.arrays import Indices
 from psgrun.data.timeline import Timeline, rows_per_year
-from psgrun.output.passes import Passes, common_places, timeline_of
+from psgrun.evaluation.pooling import common_places
+from psgrun.output.passes import Passes, timeline_of
 from psgrun.output.record import gains_of, track_of
 from psgrun.output.rows import Setting
 from psgrun.output.table import Cell, Sheet, apart, setting_columns

@@ -66,7 +66,7 @@ class HeldOutRecord:
 
     @classmethod
     def from_csv(cls, text: str, tracks: Sequence[Track]) -> "HeldOutRecord":
-        table = pd.read_csv(io.StringIO(text), float_precision="round_trip", index_col=0)
+        table = pd.read_csv(io.StringIO(text), index_col=0)
         labels = table.index.to_numpy()
         if table.index.name == "date":
             labels = labels.astype(str)

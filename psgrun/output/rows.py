@@ -53,7 +53,7 @@ def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]
             problem.name,
             result.status,
             result.objective,
-            cycle=_bindings(problem.steps),
+            cycle={**_bindings(problem.steps), **result.chosen},
             values={column: result.functions.get(call.label) for column, call in columns.items()},
             model=models[fitter.span.line],
             own_point=fitter is problem,
@@ -64,6 +64,7 @@ def rows_of(problems: Sequence[Problem], results: Sequence[Result]) -> list[Row]
             held_out_period=_period(split.held_out) if split and split.held_out else None,
             is_walk=bool(step and step.trading),
             is_final=bool(step and step.is_final),
+            chosen=result.chosen,
         )
         rows.append(row)
     return rows
@@ -87,7 +88,13 @@ def _ends_in_order(fold: Fold) -> list[int]:
 
 
 def _bindings(steps: Iterable[Step]) -> dict[str, str]:
-    return {name: item for s in steps for name, item in zip(s.names, s.items, strict=False)}
+    """The name of a final pass's held-out part stands for nothing."""
+    return {
+        name: item
+        for step in steps
+        for name, item in zip(step.names, step.items, strict=False)
+        if not (step.is_final and item == step.held_out)
+    }
 
 
 def _setting(problem: Problem, split: Step | None) -> Setting:

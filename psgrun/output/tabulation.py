@@ -15,7 +15,8 @@ from psgrun.result import Result
 
 class Tabulation:
     def __init__(self, problems: Sequence[Problem], results: Sequence[Result]) -> None:
-        self._problems, self.results = problems, results
+        self._problems = [p.as_chosen(r.chosen) for p, r in zip(problems, results, strict=True)]
+        self.results = results
 
     @cached_property
     def rows(self) -> list[Row]:

@@ -11,6 +11,7 @@ from psgrun.data.objects import Point
 from psgrun.problem import Problem
 from psgrun.result import Result, Status
 from psgrun.schedule import trace
+from psgrun.schedule.tuning import solve_tuned
 from psgrun.solve.driver import solve_problem
 
 _log = logging.getLogger(__name__)
@@ -41,7 +42,8 @@ def solve_batch(jobs: Sequence[Job]) -> list[Result]:
 
 def _solve(job: Job) -> Result:
     try:
-        return solve_problem(job.problem, job.points)
+        solve = solve_tuned if job.problem.tuning else solve_problem
+        return solve(job.problem, job.points)
     except InputError as error:
         return failure(job.problem, error.message)
     except MemoryError:

@@ -35,7 +35,8 @@ def with_solver(problems: Sequence[Problem], solver: str | None) -> tuple[Proble
         trial = ProgramBuilder()
         trial.add_columns(1, 0.0, 1.0)
         ViaCvxpy(name).solve(trial.form(), Limits(np.inf))
-    doubtful = problems if name else [problem for problem in problems if problem.box.types]
+    variants = [one for problem in problems for one in problem.variants]
+    doubtful = variants if name else [problem for problem in variants if problem.box.types]
     if doubtful and (name or not scip.is_installed()):
         for problem in {_kind(problem): problem for problem in reversed(doubtful)}.values():
             _check(problem, name)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from studies import contents, cvar, returns
+from walks import dated
 
 import psgrun
 from psgrun.audit.findings import saved_findings, saved_record
@@ -33,10 +34,6 @@ end for
 def windows(values):
     inner = study_text("WalkForward(#w, 10, matrix_r)", values, tag="#w_#k")
     return f"for {{#w}} = {{40}}, {{20}}{inner}end for\n"
-
-
-def dated(rows=80, freq="B"):
-    return returns(rows).set_index(pd.date_range("2021-01-04", periods=rows, freq=freq))
 
 
 def gains(study, frame, parts, name="problem_fit_{}"):
@@ -178,9 +175,7 @@ def test_inner_folds_are_compared_within_their_outer_fold():
 def test_the_folder_holds_the_record_and_a_pickle_does_too(tmp_path):
     data, text = {"matrix_r": dated()}, windows("cvar_risk(0.9, #test)")
     study = psgrun.run(text, data, tmp_path / "one", jobs=1)
-    table = pd.read_csv(
-        tmp_path / "one/held_out.csv", index_col="date", float_precision="round_trip"
-    )
+    table = pd.read_csv(tmp_path / "one/held_out.csv", index_col="date")
     np.testing.assert_array_equal(table, study.held_out())
     saved = SavedStudy(tmp_path / "one")
     assert saved_record(saved).frame().index.equals(study.held_out().index)

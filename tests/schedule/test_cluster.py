@@ -140,3 +140,21 @@ def test_a_malformed_address_is_refused_without_a_client(monkeypatch, address):
     monkeypatch.delattr(distributed, "Client")
     with pytest.raises(psgrun.InputError, match="is not a Dask scheduler's address"):
         psgrun.run(folds(), data(), cluster=address)
+
+
+def test_a_tuned_walk_gives_the_same_files_on_a_cluster(dask, tmp_path):
+    text = """
+for {#past; #next; #k} = WalkForward(30, 15, matrix_r, cost = 0.001, final = 1)
+Problem: fit_#k, minimize
+  cvar_risk(#level, #past) + 0.01*turnover(previous, matrix_one)
+Constraint: == 1
+  linear(matrix_one)
+Tune: {#level} = Grid(0.5, 0.9, 3)
+Score: CrossValidation(3, #past, shuffle = 1)
+  st_dev(#past)
+Box: >= 0
+"""
+    dask.add_workers(1)
+    assert psgrun.run(text, data(), tmp_path / "there", cluster=dask.address).succeeded
+    psgrun.run(text, data(), tmp_path / "here", jobs=1)
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")

@@ -69,7 +69,7 @@ def _norm_model(call: Call, model: Primitives) -> Expression:
     return cp.pnorm(components, call.parameter, approx=call.parameter in (1, 2))
 
 
-def _polynomial_rows(call: Call) -> Floats:
+def polynomial_rows(call: Call) -> Floats:
     given = call.arguments[0].dense()
     count = given.shape[1]
     return np.vstack([given, np.zeros(count), np.ones(count)])[
@@ -79,7 +79,7 @@ def _polynomial_rows(call: Call) -> Floats:
 
 def _polynomial_groups(call: Call) -> Iterator[tuple[float, tuple[str, ...], Floats, Floats]]:
     """For each power q: its variables, and the r and y that make its terms |r (x - y)|^q."""
-    weights, centres, powers = _polynomial_rows(call)
+    weights, centres, powers = polynomial_rows(call)
     for power in np.unique(powers[weights != 0]):
         chosen = np.flatnonzero((powers == power) & (weights != 0))
         columns = tuple(call.arguments[0].columns[position] for position in chosen)
@@ -88,7 +88,7 @@ def _polynomial_groups(call: Call) -> Iterator[tuple[float, tuple[str, ...], Flo
 
 def _polynomial(call: Call, at: Evaluator) -> float:
     fold = call.arguments[0]
-    weights, centres, powers = _polynomial_rows(call)
+    weights, centres, powers = polynomial_rows(call)
     distances = np.where(weights != 0, np.abs(at.of(fold.columns) - centres), 1)
     return float(fold.benchmark()[0] + weights @ distances**powers)
 
@@ -115,7 +115,7 @@ def _polynomial_extents(call: Call) -> tuple[Magnitude, ...]:
 
 
 def _polynomial_bends(call: Call) -> tuple[Curvature, str]:
-    weights, _, powers = _polynomial_rows(call)
+    weights, _, powers = polynomial_rows(call)
     label = call.arguments[0].label
     if (powers[weights != 0] < 1).any():
         return Curvature.NEITHER, f"{label} has a power below 1"
@@ -127,7 +127,7 @@ def _polynomial_bends(call: Call) -> tuple[Curvature, str]:
 
 def _check_polynomial(call: Call) -> tuple[str, ...]:
     require_rows(call, call.arguments[0], 1, 3)
-    weights, _, powers = _polynomial_rows(call)
+    weights, _, powers = polynomial_rows(call)
     require_all(call, call.arguments[0], (powers != 0) | (weights == 0), "a power other than 0")
     return ()
 

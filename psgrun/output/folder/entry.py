@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from psgrun.data.names import clean_name
 from psgrun.output.calls import Part
 from psgrun.output.folder.layout import CONSTRAINT_PARTS, is_number, read_back
 from psgrun.output.rows import Row
-from psgrun.result import ConstraintValue, Result, Status
+from psgrun.result import ConstraintValue, Result, Status, Trial
 
 Entry = dict[str, Any]
 
@@ -30,28 +31,34 @@ def entry_of(result: Result) -> Entry:
         for name, lower in zip(result.variables, result.components, strict=True)
         if name != lower
     ]
-    return {
-        "name": result.name,
-        "status": str(result.status),
-        "solver": result.solver,
-        "objective": _stored(result.objective),
-        "gap": _stored(result.gap),
-        "functions": [
-            {"label": label, "vector": value}
-            if isinstance(value, str)
-            else {"label": label, "value": _stored(value)}
-            for label, value in result.lines
-        ],
-        "constraints": {
-            name: {part: _stored(getattr(constraint, part)) for part in CONSTRAINT_PARTS}
-            if is_number(constraint.value)
-            else None  # its numbers are among the vectors
-            for name, constraint in result.constraints.items()
-        },
-        "vectors": list(result.vectors),
-        "notes": list(result.notes),
-        "conflicts": list(result.conflicts),
-    } | ({"spelling": spelled} if spelled else {})
+    trials = list(map(asdict, result.trials))
+    tuning = {"chosen": result.chosen, "tuning": trials} if trials else {}
+    return (
+        {
+            "name": result.name,
+            "status": str(result.status),
+            "solver": result.solver,
+            "objective": _stored(result.objective),
+            "gap": _stored(result.gap),
+            "functions": [
+                {"label": label, "vector": value}
+                if isinstance(value, str)
+                else {"label": label, "value": _stored(value)}
+                for label, value in result.lines
+            ],
+            "constraints": {
+                name: {part: _stored(getattr(constraint, part)) for part in CONSTRAINT_PARTS}
+                if is_number(constraint.value)
+                else None  # its numbers are among the vectors
+                for name, constraint in result.constraints.items()
+            },
+            "vectors": list(result.vectors),
+            "notes": list(result.notes),
+            "conflicts": list(result.conflicts),
+        }
+        | ({"spelling": spelled} if spelled else {})
+        | tuning
+    )
 
 
 def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = True) -> Result:
@@ -88,6 +95,11 @@ def result_of(entry: Entry, read: Callable[[str], str], with_vectors: bool = Tru
         conflicts=tuple(map(str, entry["conflicts"])),
         solver=str(entry["solver"]),
         row_labels=row_labels,
+        trials=tuple(
+            Trial(dict(trial["items"]), _number(trial["score"]), int(trial["failed"]))
+            for trial in entry.get("tuning", ())
+        ),
+        chosen=dict(entry.get("chosen", {})),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.data.writing import matrix_text, point_text, vector_text
 from psgrun.problem import Problem
-from psgrun.result import Result
+from psgrun.result import Result, trials_table
 
 # The point or vector that holds each field of a ConstraintValue has this in its name.
 CONSTRAINT_PARTS = {"value": "", "slack": "slack_", "dual": "dual_"}
@@ -38,8 +38,14 @@ def result_files(
             files[f"{stem}.txt"] = point_text(numbers, list(numbers.values()))
         for vector, values in result.vectors.items():
             files[f"{vector}_{name}.txt"] = vector_text(values, result.row_labels.get(vector))
+    if result.trials:
+        files[tuning_file(name)] = trials_table(result.trials).csv()
     files[f"solution_{name}.txt"] = solution_text(result, objective_name, loading_seconds)
     return files
+
+
+def tuning_file(problem: str) -> str:
+    return f"tuning_{problem}.csv"
 
 
 def constraint_points(result: Result) -> dict[str, dict[str, float]]:
@@ -70,6 +76,10 @@ def solution_text(result: Result, objective_name: str, loading_seconds: float) -
         for label, value in result.lines:
             shown = value if isinstance(value, str) else f"{value + 0.0: .12E}"
             lines.append(f"Function: {label} = {shown}")
+    if result.chosen:
+        lines.append(
+            "Chosen: " + ", ".join(f"{name} = {item}" for name, item in result.chosen.items())
+        )
     lines += [f"Note: {' '.join(note.splitlines())}" for note in result.notes]
     lines += [f"Conflict: {' '.join(conflict.splitlines())}" for conflict in result.conflicts]
     return "\n".join(lines) + "\n"
@@ -92,7 +102,11 @@ def writer_of(stem: str, problems: Mapping[str, Problem]) -> Problem | None:
         prefix, problem = stem[: start.start()], problems.get(stem[start.start() :])
         if problem is None:
             continue
-        prefixes = ["solution_", "point_", *(f"{matrix.name}_" for matrix in problem.matrices)]
+        prefixes = [
+            "solution_",
+            "point_",
+            *(f"{m.name}_" for one in problem.variants for m in one.matrices),
+        ]
         prefixes += [f"point_{word}constraints_" for word in CONSTRAINT_PARTS.values()]
         if problem.steps:
             prefixes.append("")

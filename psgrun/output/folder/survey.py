@@ -10,7 +10,7 @@ from pathlib import Path
 from psgrun.common.errors import InputError
 from psgrun.common.files import cannot_write
 from psgrun.output.folder.entry import Entry
-from psgrun.output.folder.layout import writer_of
+from psgrun.output.folder.layout import tuning_file, writer_of
 from psgrun.output.folder.manifest import (
     HELD_OUT,
     JOURNAL,
@@ -56,7 +56,8 @@ def survey(plan: Plan, folder: Path, resume: bool, other_inputs: Iterable[Path] 
             raise InputError(message, hint=_ELSEWHERE)
 
     problems = {problem.name: problem for problem in plan.problems}
-    tables = [MANIFEST, SUMMARY, POINTS] + [HELD_OUT] * any(p.split for p in plan.problems)
+    tables = {MANIFEST, SUMMARY, POINTS, *[HELD_OUT] * any(p.split for p in plan.problems)}
+    tables |= {tuning_file(problem.name) for problem in plan.problems if problem.tuning}
     is_users = not resume and not found.names & {MANIFEST, JOURNAL}
     for name in sorted(found.names if is_users else found.inputs):
         stem, suffix = os.path.splitext(name.lower())

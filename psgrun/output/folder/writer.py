@@ -119,6 +119,7 @@ class Folder:
         self._remove([JOURNAL])
 
     def _files(self, problem: Problem, result: Result) -> dict[str, str]:
+        problem = problem.as_chosen(result.chosen)
         files = given_files(problem)
         if (name := f"{problem.name}.txt") in files and name in self._spared:
             del files[name]

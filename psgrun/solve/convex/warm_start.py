@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.functions.evaluator import Variables, with_sources
-from psgrun.functions.record import Term
+from psgrun.functions.record import Slot, Term
 from psgrun.functions.scenarios import Scenarios, folds_in, with_parts
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.row_generation import generate_rows
@@ -31,6 +32,8 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
         return WarmStart(task.origin)
     if task.start is not None:
         return WarmStart(task.start, 1.0)
+    if (held := _held(task)) is not None:
+        return WarmStart(held, 1.0)
     # A point from a search, or one that time cuts short, may depend on the guess. That guess must
     # not have seen held-out rows.
     is_private = fixing or task.integer.any() or task.deadline < math.inf
@@ -48,6 +51,17 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
 
 def needs_warm_start(task: Task) -> bool:
     return most_scenarios(task) > _enough_for_all(task)
+
+
+def _held(task: Task) -> Floats | None:
+    """The point that a limit on turnover keeps the solution near, if there is one."""
+    for term in (t for c in task.constraints if c.is_bounded for t in c.terms):
+        if term.call.function.slots[0] is Slot.POINT and term.call.arguments[0].values.any():
+            point = term.call.arguments[0]
+            entries = dict(zip(point.components, point.values.tolist(), strict=True))
+            held = [entries.get(name, 0.0) for name in task.variables.names]
+            return np.clip(held, task.lower, task.upper)
+    return None
 
 
 def _enough_for_all(task: Task) -> int:
