@@ -18,7 +18,10 @@ from psgrun.functions.usage import follows_time, pairs_rows, square_places
 
 
 def aligned(call: Call, bench: Workbench) -> Call:
-    function = call.function
+    function, squares = call.function, square_places(call)
+    has_members = any(map(_is_row_maximum, call.arguments))
+    if not (squares or has_members or follows_time(function) or pairs_rows(function)):
+        return call
     with located(call.span):
         arguments = [_with_paired_members(argument, bench) for argument in call.arguments]
         if follows_time(function):
@@ -28,7 +31,7 @@ def aligned(call: Call, bench: Workbench) -> Call:
             ]
         elif pairs_rows(function):
             arguments[1:] = [_paired(arguments[0], other, bench) for other in arguments[1:]]
-        for place in square_places(call):
+        for place in squares:
             fold = arguments[place]
             arguments[place] = bench.once((fold, "square"), partial(as_square, fold, bench.notes))
     return call if tuple(arguments) == call.arguments else replace(call, arguments=tuple(arguments))
@@ -41,8 +44,12 @@ def bounds_for(vector: Vector, fold: Fold) -> Floats:
     return vector.values if rows is None else vector.values[rows]
 
 
+def _is_row_maximum(argument: Any) -> bool:
+    return isinstance(argument, Scenarios) and isinstance(argument.source, RowMaximum)
+
+
 def _with_paired_members(argument: Any, bench: Workbench) -> Any:
-    if not (isinstance(argument, Scenarios) and isinstance(argument.source, RowMaximum)):
+    if not _is_row_maximum(argument):
         return argument
     first, *others = argument.members
     return Scenarios(RowMaximum((first, *(_paired(first, other, bench) for other in others))))

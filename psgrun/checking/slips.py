@@ -34,6 +34,8 @@ def refuse_problem_slips(problem: Problem) -> None:
     for constraint in problem.constraints:
         if _may_be_budget(constraint):
             _check_budget(problem, constraint)
+        elif constraint.is_per_row:
+            _refuse_groups_of_strangers(problem, constraint.terms[0].call)
     _refuse_fit_to_nothing(problem)
 
 
@@ -138,6 +140,23 @@ def _refuse_phantoms(
             f"no other function has, so it would be an asset without risk{other * bool(lacking)}",
             budget.span,
             f"{guess} give it a column, or name it in variable(..); '{CASH}' needs neither".strip(),
+        )
+
+
+def _refuse_groups_of_strangers(problem: Problem, call: Call) -> None:
+    """Names from the wrong column of a table would leave each group's bound without effect."""
+    table = call.arguments[0]
+    if not (isinstance(table, Fold) and table.matrix.is_membership):
+        return
+    others = (one for one in problem.calls if one.function is not call.function)
+    if (known := {n for one in others for n in variables_of(one)}) and known.isdisjoint(
+        table.columns
+    ):
+        raise InputError(
+            f"no member of {table.label} is a variable of another function: "
+            + listed(map(table.matrix.spelled, table.columns), 5),
+            call.span,
+            "put the variables' names in the table's first column, or call their column 'id'",
         )
 
 

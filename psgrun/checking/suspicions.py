@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from psgrun.common.arrays import Indices
 from psgrun.common.wording import listed
+from psgrun.data.dates import times_of
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.operations.workbench import Workbench
 from psgrun.evaluation.values import optimized_calls
 from psgrun.functions.record import Call, leaves_of
-from psgrun.functions.scenarios import Scenarios, parts_of
+from psgrun.functions.scenarios import Pairs, Scenarios, fold_of, parts_of
 from psgrun.functions.usage import is_fit
 from psgrun.problem import Problem
 
@@ -30,12 +31,28 @@ def call_notes(call: Call, bench: Workbench) -> Iterator[str]:
             f"{1 - call.parameter:.4g} of the scenarios; for the worst {call.parameter:g}, "
             f"the level is {1 - call.parameter:.12g}"
         )
+    for argument in call.arguments:
+        if isinstance(argument, Scenarios) and isinstance(argument.source, Pairs):
+            yield from _pair_notes(argument.source)
     for matrix in (fold.matrix for fold in _folds(call) if fold.matrix.dates):
         is_risk = not (function.vector or is_fit(function))
         if is_risk and bench.once((matrix, "prices"), partial(_looks_like_prices, matrix)):
             yield (
                 f"{matrix.name} looks like prices, but {call.name} takes its rows for gains; "
                 f"returns({matrix.name}) gives the returns"
+            )
+
+
+def _pair_notes(pairs: Pairs) -> Iterator[str]:
+    """Those with just the same dates are refused, but holidays may differ."""
+    first, second = fold_of(pairs.first), fold_of(pairs.second)
+    ours, theirs = first.dates(), second.dates()
+    if ours and theirs and pairs.sign < 0 and first.matrix is not second.matrix:
+        shared = reduce(np.intersect1d, times_of(ours, theirs))
+        if 2 * len(shared) > min(first.row_count, second.row_count):
+            yield (
+                f"L(..) - L(..) takes all pairs of rows, though {first.label} and {second.label} "
+                f"share most dates; benchmark({second.label}, {first.label}) pairs them by date"
             )
 
 
@@ -83,7 +100,10 @@ def _constant_here(fold: Fold, bench: Workbench) -> Iterator[str]:
     matrix, order = fold.matrix, fold.order
     start, stop = fold.runs[0][0], fold.runs[-1][1]
     places = [start, (start + fold.runs[0][1]) // 2, (fold.runs[-1][0] + stop) // 2, stop - 1]
-    probes = matrix.values[places if order is None else order[places]]
+    places = places if order is None else order[places].tolist()
+    if not np.count_nonzero(matrix.values[places[0]] == matrix.values[places[-1]]):
+        return
+    probes = matrix.values[places]
     outside = matrix.row_count - fold.row_count
     for column in np.flatnonzero((probes == probes[0]).all(axis=0)).tolist():
         value = probes[0, column]

@@ -16,17 +16,19 @@ PERIODS = ("date", "week", "month", "quarter", "year")
 class Dates:
     """A doubt or a bad cell is an error only once an answer depends on it."""
 
-    # datetime64, NaT where a cell is no date. Two if day and month could be swapped.
+    # Local times as datetime64, NaT where a cell is no date. Two if day and month could be swapped.
     readings: tuple[np.ndarray, ...]
     written: np.ndarray | None = None  # the cells, if there is a doubt or a bad one
     doubt: InputError | None = None
     fault: InputError | None = None
+    offsets: np.ndarray | None = None  # how far each is ahead of UTC, if they have a zone
 
     def take(self, rows: Any) -> "Dates":
         return replace(
             self,
             readings=tuple(times[rows] for times in self.readings),
             written=None if self.written is None else self.written[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
         )
 
     @property
@@ -45,7 +47,19 @@ class Dates:
             keys = _period_numbers(times, period) if period else times
             return np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
 
-        return agreed(find, self)
+        return agreed(find, self.local if period else self)
+
+    @property
+    def local(self) -> "Dates":
+        """Without the zone: days and months are those of the local calendar."""
+        return replace(self, offsets=None)
+
+
+def times_of(*dates: Dates, reading: int = 0) -> list[np.ndarray]:
+    """Times that can be compared: in UTC if all have a zone, and else as the clocks show them."""
+    if any(one.offsets is None for one in dates):
+        return [one.readings[reading] for one in dates]
+    return [one.readings[reading] - one.offsets for one in dates]
 
 
 def agreed(compute: Callable[..., Any], *dates: Dates) -> Any:
@@ -53,9 +67,9 @@ def agreed(compute: Callable[..., Any], *dates: Dates) -> Any:
     for one in dates:
         if one.fault and np.isnat(one.readings[0]).any():
             raise one.fault
-    answer = compute(*(one.readings[0] for one in dates))
+    answer = compute(*times_of(*dates))
     for doubt in [one.doubt for one in dates if one.doubt][:1]:
-        if not np.array_equal(answer, compute(*(one.readings[-1] for one in dates))):
+        if not np.array_equal(answer, compute(*times_of(*dates, reading=-1))):
             raise doubt
     return answer
 

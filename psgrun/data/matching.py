@@ -8,7 +8,7 @@ import pandas as pd
 from psgrun.common.arrays import Indices
 from psgrun.common.errors import InputError
 from psgrun.common.wording import shown
-from psgrun.data.dates import Dates, agreed, label_texts
+from psgrun.data.dates import Dates, agreed, label_texts, times_of
 from psgrun.data.fold import Fold
 from psgrun.data.names import clean_name
 
@@ -41,11 +41,11 @@ def matched(first: Keys, second: Keys, hint: str = "") -> Indices | None:
     if first.dates and second.dates:
         rows = agreed(_by_key, first.dates, second.dates)
         if rows is None:
-            keys = first.dates.readings[0], second.dates.readings[0]
-            raise _difference(first, second, *keys, "date", hint)
+            ours, theirs = times_of(first.dates, second.dates)
+            raise _difference(first, second, ours, theirs, "date", hint)
         # Within a date, as in a panel, names tell the rows apart.
         if first.names is not None and second.names is not None:
-            days = np.unique(first.dates.readings[0], return_inverse=True)[1]
+            days = np.unique(times_of(first.dates)[0], return_inverse=True)[1]
             both = [
                 np.strings.add(np.strings.add(day.astype(str), " "), _comparable(names))
                 for day, names in ((days, first.names), (days, second.names[rows]))
@@ -66,10 +66,21 @@ def _by_name(first: Keys, second: Keys, hint: str) -> Indices | None:
     if not all(numbered):
         ours, theirs = _comparable(ours), _comparable(theirs)
     rows = _by_key(ours, theirs)
-    are_named = first.names is not None and second.names is not None
-    if rows is None and are_named and numbered[0] == numbered[1]:
+    if rows is not None:
+        return rows
+    if all(numbered) or not any(numbered):
+        must_match = first.names is not None and second.names is not None
+    else:  # numbers that do more than count are codes, such as a sector's, if the text has some
+        numbers = first if numbered[0] else second
+        must_match = not _count_rows(numbers) and bool(np.isin(ours, theirs).any())
+    if must_match:
         raise _difference(first, second, ours, theirs, "label", hint)
-    return rows
+    return None
+
+
+def _count_rows(keys: Keys) -> bool:
+    numbers = keys.numbers if keys.names is None else None
+    return numbers is not None and numbers[0] <= 1 and bool((np.diff(numbers) == 1).all())
 
 
 def _named(keys: Keys, other: Keys) -> Keys:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from typing import Any
 
 from psgrun.common.arrays import Indices
 from psgrun.common.errors import InputError, Span
@@ -22,6 +23,8 @@ class Source:
     title: str = ""  # the text above the header
     header: Sequence[object] = ()  # its cells, as they are spelled
     has_index: bool = False  # it is a DataFrame
+    # By column of times with a zone, how far each is ahead of UTC.
+    offsets: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def error(self, message: str, line: int = 0, hint: str = "") -> InputError:

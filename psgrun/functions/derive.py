@@ -198,7 +198,7 @@ class _Variant:
 
 
 def require_equal_rows(call: Call, name: str, several: Sequence[Scenarios]) -> None:
-    counts = [scenario_count(scenarios) for scenarios in several]
+    counts = list(map(scenario_count, several)) if len(several) > 1 else []
     if len(set(counts)) > 1:
         shown = ", ".join(f"{count:,}" for count in counts)
         message = f"the matrices of {name} need the same number of rows, but have {shown}"

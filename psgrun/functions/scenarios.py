@@ -69,7 +69,9 @@ def parts_of(scenarios: Scenarios) -> tuple[Any, ...]:
     source = scenarios.source
     if isinstance(source, Pairs):
         return source.first, source.second
-    return tuple(member.source for member in scenarios.members)
+    if isinstance(source, RowMaximum):
+        return tuple([member.source for member in source.members])
+    return (source,)
 
 
 def folds_in(argument: Any) -> tuple[Fold, ...]:

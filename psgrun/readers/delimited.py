@@ -28,7 +28,7 @@ MAX_LINE = 50_000_000  # characters
 BLOCK_SIZE = 1 << 20  # characters
 _IN_FLIGHT = 1 << 23  # characters being parsed at once; pandas needs ten times as many bytes
 _BLANK = " \t\n,;|"
-_IS_BLANK = np.isin(np.arange(256), list(_BLANK.encode()))
+_BLANK_LINE = re.compile(rb"\n[ \t,;|]*+\n")
 _BELOW_BLANK_LINE = re.compile(rb"\n[ \t,;|]*+\n(?=[ \t,;|]*+[^\n])")
 _NOT_UTF8 = "the file's encoding is not UTF-8"
 _SAVE_AS_UTF8 = "Save it again as UTF-8 text (in Excel: 'CSV UTF-8')."
@@ -38,7 +38,7 @@ class Block(NamedTuple):
     first_line: int
     line_count: int
     text: bytes  # UTF-8
-    may_have_blank_line: bool
+    has_blank_line: bool
 
 
 class Chunk(NamedTuple):
@@ -141,17 +141,21 @@ def _blocks(file: TextIO, text: str, line: int, size: int, source: Source) -> It
 
 def _block(first_line: int, text: bytes) -> Block:
     codes = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(codes == ord("\n"))
-    # A blank line starts and ends with a blank character, which is quick to tell.
-    blank_ends = _IS_BLANK[codes[ends - 1]]
-    blank = blank_ends.any() and (blank_ends & _IS_BLANK[codes[np.r_[0, ends[:-1] + 1]]]).any()
-    return Block(first_line, len(ends), text, bool(blank))
+    is_end = codes == ord("\n")
+    # A blank line ends in a blank character, which is quick to tell for all lines at once.
+    ends_blank = codes[:-1] <= ord(",")
+    for separator in (mark for mark in b";|" if mark in text):
+        ends_blank |= codes[:-1] == separator
+    ends_blank &= is_end[1:]
+    may_be_blank = bool(is_end[0] or ends_blank.any())
+    has_blank_line = may_be_blank and bool(_BLANK_LINE.search(b"\n" + text))
+    return Block(first_line, int(np.count_nonzero(is_end)), text, has_blank_line)
 
 
 def _above_footer(blocks: Iterator[Block], dialect: Dialect, source: Source) -> Iterator[Block]:
     """The blocks up to the first blank line that text, or another table, follows."""
     for number, block in enumerate(blocks):
-        if not block.may_have_blank_line:
+        if not block.has_blank_line:
             yield block
             continue
         text, line, done, quotes = b"\n" + block.text, block.first_line - 1, 0, 0
@@ -202,7 +206,7 @@ class _Parser:
 
     def _regular(self, block: Block) -> Chunk | None:
         """The block's cells, if each row is one line and has a cell for every column."""
-        first_line, line_count, text, may_have_blank_line = block
+        first_line, line_count, text, has_blank_line = block
         # pandas pads short rows to the first one's width, which could take any amount of memory.
         first = text[: text.find(b"\n", len(text) - len(text.lstrip()))]
         fields = first.split(None if self.separator == BLANKS else self.separator.encode())
@@ -248,7 +252,7 @@ class _Parser:
         if any(any(map(_filled, set(pieces.pop(extra)))) for extra in odd if extra >= width):
             return None
         if width - 1 in pieces and not all(map(_filled, set(pieces[width - 1].tolist()))):
-            is_full = b'"' not in text and not may_have_blank_line and self.separator != BLANKS
+            is_full = b'"' not in text and not has_blank_line and self.separator != BLANKS
             if not is_full or text.count(self.separator.encode()) != (frame_width - 1) * len(lines):
                 return None
         rest = frame.to_numpy(float).T

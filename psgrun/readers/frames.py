@@ -11,8 +11,7 @@ from scipy import sparse
 from psgrun.common.wording import counted
 from psgrun.data.names import column_names
 from psgrun.data.source import Source
-from psgrun.readers.dates import local_times
-from psgrun.readers.rows import Label, index_labels
+from psgrun.readers.rows import Label, index_labels, utc_offsets
 from psgrun.readers.table import Expected, Table
 
 
@@ -31,7 +30,7 @@ class Grid:
         if isinstance(cells, pd.DataFrame):
             series = cells.iloc[:, position]
             if isinstance(series.dtype, pd.DatetimeTZDtype) and not self.source.legacy:
-                return local_times(pd.DatetimeIndex(series))
+                series = series.dt.tz_localize(None)
             return series_cells(series)
         if isinstance(cells, np.ndarray):
             return array_cells(cells[:, position])
@@ -82,6 +81,12 @@ def frame_grid(frame: pd.DataFrame, source: Source) -> Grid:
     grid = _columns_grid(frame, column_names(headers_of(frame, source), source), source)
     source.has_index = not source.legacy
     index = [] if source.legacy else index_labels(frame.index)
+    if not (source.legacy or all(grid.numeric)):
+        source.offsets = {
+            name: utc_offsets(pd.DatetimeIndex(frame.iloc[:, place]))
+            for place, (name, dtype) in enumerate(zip(grid.names, frame.dtypes, strict=True))
+            if isinstance(dtype, pd.DatetimeTZDtype)
+        }
     return replace(grid, index=index) if index else grid
 
 

@@ -13,7 +13,9 @@ from psgrun.data.names import BENCHMARK, PROBABILITY
 from psgrun.data.objects import Missing
 from psgrun.data.source import Source
 
-CODES = (-99.99, -999.0, -999.99, -9999.0)
+_WRITTEN = (-99.99, -999.0, -999.99, -9999.0)
+# A column of single precision holds the nearest that it can.
+CODES = tuple(dict.fromkeys([*_WRITTEN, *np.array(_WRITTEN, np.float32).tolist()]))
 
 _NEGATIVE = re.compile(r"(?<![\d.,])[-\u2212](\d+(?:[.,]\d+)?)")
 

@@ -10,6 +10,7 @@ from psgrun.common.wording import listed
 from psgrun.data.names import LABEL_NAMES, column_name, repeated
 from psgrun.data.source import Source
 from psgrun.readers.columns import TRUTHS
+from psgrun.readers.date_formats import parsers_for
 from psgrun.readers.header import Header, Line, find_header, has_id, is_value
 from psgrun.readers.numbers import is_number
 from psgrun.readers.table import Expected
@@ -110,6 +111,11 @@ def _fitted(head: Head, separator: str) -> Header:
         cells = head.rows[index].cells
         if header.width < len(cells) <= rows[-1].fields and _is_text(cells):
             return Header(index, cells, len(cells))
+    # A last column of dates has no name.
+    lasts = [row.cells[-1] for row in rows]
+    is_one_short = len(header.cells) == header.width - 1
+    if is_one_short and all(parsers_for(cell, "label") and not is_number(cell) for cell in lasts):
+        return replace(header, cells=[*header.cells, ""])
     # R gives the column of row names no field in the header.
     firsts = [row.cells[0] for row in rows]
     are_counted = len(rows) > 1 and firsts == [str(k + 1) for k in range(len(rows))]
@@ -119,8 +125,8 @@ def _fitted(head: Head, separator: str) -> Header:
     is_split = (len(header.cells) == 1 and " " in header.cells[0]) or (
         separator == "," and all(_DECIMAL_COMMA.search(r.text) and "." not in r.text for r in rows)
     )
-    is_one_short = len(header.cells) == header.width - 1 and not has_id(header.cells)
-    if is_one_short and (is_quoted or (not is_split and (are_counted or are_names))):
+    is_from_r = is_quoted or (not is_split and (are_counted or are_names))
+    if is_one_short and is_from_r and not has_id(header.cells):
         return replace(header, cells=["", *header.cells])
     return header
 

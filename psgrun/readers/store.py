@@ -228,11 +228,9 @@ def _object_digest(found: DataObject) -> str:
             parts += [name, cells.tolist()]
         parts += [found.missing.flags.T] if found.missing else []
     if not isinstance(found, Point):
-        parts += (
-            [times.astype("M8[us]").view(int) for times in found.dates.readings]
-            if found.dates
-            else []
-        )
+        if dates := found.dates:
+            parts += [times.astype("M8[us]").view(int) for times in dates.readings]
+            parts += [] if dates.offsets is None else [dates.offsets.astype("m8[s]").view(int)]
         parts += [] if found.row_names is None else [found.row_names.tolist()]
     digest = hashlib.sha256()
     for part in parts:

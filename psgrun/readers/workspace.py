@@ -127,9 +127,15 @@ def _sparse(value: Any, _: Any) -> tuple[list[str], Any]:
     return value.Dimnames[1].tolist(), sparse.csc_array(entries, shape=tuple(value.Dim)).tocsr()
 
 
+def _times(seconds: Any, attributes: Any) -> pd.DatetimeIndex:
+    zone = np.ravel(attributes.get("tzone", ""))[0] or "UTC"
+    return pd.to_datetime(np.asarray(seconds), unit="s", utc=True).tz_convert(str(zone))
+
+
 _CLASSES = {
     "dgCMatrix": _sparse,
     "dgTMatrix": _sparse,
+    "ts": _as_it_is,
     "Date": lambda days, _: pd.to_datetime(np.asarray(days), unit="D"),
-    "POSIXct": lambda seconds, _: pd.to_datetime(np.asarray(seconds), unit="s"),
+    "POSIXct": _times,
 }

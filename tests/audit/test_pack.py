@@ -13,6 +13,7 @@ from studies import ASSETS, cli, data, folds, returns, saved
 
 import psgrun
 from psgrun.audit.pack.objects import write_given
+from psgrun.data.dates import times_of
 from psgrun.readers.store import Store
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -107,6 +108,7 @@ INDEXES = [
     None,
     DAYS,
     DAYS + pd.Timedelta("90min"),
+    (DAYS + pd.Timedelta("90min")).tz_localize("America/St_Johns"),
     pd.period_range("2020-01", periods=4, freq="M"),
     pd.Index([20200130, 20200131, 20200203, 20200204]),
     pd.Index([7, 5, 9, 1]),
@@ -120,6 +122,7 @@ EXTRAS = {
     "count": pd.array([1, None, 3, 4], "Int64"),
     "2021": np.float32([0.1, 0.2, 0.3, 1.234]),
     "When": DAYS[::-1].to_numpy(),
+    "Stamp": (DAYS + pd.Timedelta("90min")).tz_localize("Asia/Tokyo").array,
     "scenario_benchmark": [1.5, np.nan, 0, 2],
     "scenario_probability": [1, 2, 3, 4],
 }
@@ -142,6 +145,7 @@ def test_a_written_frame_reads_as_it_did_in_memory(tmp_path, index, extras, numb
         arrays = [matrix.values, matrix.benchmark, matrix.probability]
         arrays += [matrix.missing and matrix.missing.flags, matrix.labels.get("sector")]
         arrays += [matrix.dates.labels.astype("M8[s]") if matrix.dates else matrix.row_names]
+        arrays += [times_of(matrix.dates)[0].astype("M8[s]")] if matrix.dates else []
         return [*map(matrix.spelled, matrix.columns), *(np.asarray(a).tolist() for a in arrays)]
 
     assert substance(after) == substance(before)

@@ -272,3 +272,32 @@ def test_negative_eigenvalues_from_rounding_are_zero(layout):
     found, expected = (solved(VARIANCE, matrix_c=c) for c in (rounded, exact))
     assert found.status == "optimal"
     assert found.objective == pytest.approx(expected.objective, rel=1e-3)
+
+
+BY_SECTOR = LEAST_CVAR.format("matrix_r").replace(
+    "Box", "Constraint: caps, <= vector_c\n linearmulti(groups(sector, matrix_s))\nBox"
+)
+
+
+def test_groups_whose_members_are_no_variables_are_refused():
+    sectors = pd.DataFrame({"firm": ["E Inc", "B Inc", "G Inc"], "ticker": NAMES, "sector": "x"})
+    with pytest.raises(psgrun.InputError, match=r"no member of .* 'E Inc'"):
+        solved(BY_SECTOR, matrix_r=gains(), matrix_s=sectors, vector_c=[0.5])
+
+
+def test_numeric_codes_on_one_side_only_are_refused(tmp_path):
+    sectors = pd.DataFrame({"sector": [45, 10, 40]}, NAMES)
+    caps = pd.Series({40: 0.5, 45: 0.6, 15: 0.7})
+    with pytest.raises(psgrun.InputError, match="has '10' and vector_c does not"):
+        solved(BY_SECTOR, matrix_r=gains(), matrix_s=sectors, vector_c=caps)
+    gains().to_csv(tmp_path / "matrix_r.csv")
+    sectors.to_csv(tmp_path / "matrix_s.csv")
+    caps.rename("value").to_csv(tmp_path / "vector_c.csv", index_label="id")
+    with pytest.raises(psgrun.InputError, match="has '10' and vector_c does not"):
+        psgrun.run(BY_SECTOR, tmp_path)
+
+
+def test_all_pairs_of_matrices_that_share_most_dates_get_a_note():
+    text = "minimize\n cvar_risk(0.9, L(matrix_a) - L(matrix_b))\nBox: >= 0, <= 1"
+    notes = solved(text, matrix_a=gains()[1:], matrix_b=gains(seed=1)[:-1]).notes
+    assert any("benchmark(matrix_b, matrix_a) pairs them" in note for note in notes)

@@ -43,7 +43,7 @@ def _entries_text(matrix: Matrix) -> str:
 
 
 def _vector_columns(vector: Vector) -> Columns:
-    dates = vector.dates.labels if vector.dates else None
+    dates = _zoned(vector.dates.labels, vector.dates.offsets) if vector.dates else None
     columns = {"date": dates, "rownames": vector.row_names, "id": vector.ids}
     labels = [(name, cells) for name, cells in columns.items() if cells is not None]
     return [*labels, ("value", vector.values)]
@@ -61,7 +61,7 @@ def _matrix_columns(given: Any, matrix: Matrix) -> Columns:
         # Beside 'id', any names are known for a header, even those that look like numbers.
         columns = [("id", np.arange(1, matrix.row_count + 1))]
     for position, name in enumerate(grid.names):
-        cells = grid.piece(position)
+        cells = _zoned(grid.piece(position), grid.source.offsets.get(name))
         is_variable = grid.numeric[position] and name not in matrix.labels
         is_plain = is_variable and cells.dtype.kind in "fiub"
         columns.append((matrix.spelled(name), cells.astype(float) if is_plain else cells))
@@ -73,8 +73,17 @@ def _index_columns(grid: Grid) -> Columns:
     found: dict[str, np.ndarray] = {}
     for label in grid.index:
         is_dated = read_dates(label.cells, label.name, grid.source, is_key=True)
-        found.setdefault("date" if is_dated else "rownames", label.cells)
+        found.setdefault("date" if is_dated else "rownames", _zoned(label.cells, label.offsets))
     return [("" if name in grid.names else name, cells) for name, cells in found.items()]
+
+
+def _zoned(cells: np.ndarray, offsets: np.ndarray | None) -> np.ndarray:
+    """Local times as text that ends in their offsets from UTC."""
+    if offsets is None or cells.dtype.kind != "M":
+        return cells
+    minutes = offsets.astype("m8[m]").astype(int).tolist()
+    zones = [f"{'-' if m < 0 else '+'}{abs(m) // 60:02}:{abs(m) % 60:02}" for m in minutes]
+    return np.where(np.isnat(cells), "", np.strings.add(cells.astype(str), zones))
 
 
 def _write(columns: Columns, path: Path) -> None:

@@ -57,7 +57,7 @@ def dated(use: Use, bench: Workbench) -> Fold:
     source, (first, last) = use.source, use.arguments
     start, stop = period_of(first).start_time, (period_of(last) + 1).start_time
     dates = dates_of(source)
-    inside = agreed(lambda times: (times >= start.asm8) & (times < stop.asm8), dates)
+    inside = agreed(lambda times: (times >= start.asm8) & (times < stop.asm8), dates.local)
     if not inside.any():
         low, high = label_texts(np.sort(dates.readings[0])[[0, -1]])
         raise InputError(f"{use.label} has no rows: the dates run from {low} to {high}")
