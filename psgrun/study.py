@@ -172,11 +172,13 @@ class Study(Sequence[Result]):
         return len(self._results)
 
     def __repr__(self) -> str:
-        from psgrun.output.terminal import study_text
+        from psgrun.output.overview import overview
+        from psgrun.output.terminal import as_text
 
-        return study_text(self.rows)
+        return as_text(overview(self.findings, self))
 
     def _repr_html_(self) -> str:
         from psgrun.audit.report.page import notebook_html
+        from psgrun.output.overview import overview
 
-        return notebook_html(self.rows)
+        return notebook_html(overview(self.findings, self))

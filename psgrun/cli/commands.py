@@ -13,7 +13,7 @@ import click
 
 import psgrun
 from psgrun.cli.exits import BAD_INPUT, UNSOLVED
-from psgrun.cli.printing import progress_bar, say, showing_log, table_width, warn, warn_briefly
+from psgrun.cli.printing import progress_bar, say, showing_log, warn, warn_briefly
 from psgrun.common.errors import InputError
 from psgrun.common.wording import counted
 
@@ -213,13 +213,10 @@ def _check_all(files: Sequence[Path], check_one: Callable[[Path], Checked]) -> l
 
 
 def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
-    from psgrun.output.terminal import gathered, point_text, study_text, tally
+    from psgrun.output.overview.problems import gathered, tally
 
     if not quiet:
-        text = study_text(study.rows, table_width())
-        if len(study) == 1 and study[0].variables:
-            text += f"\n\n{point_text(study[0])}"
-        say(title + text + "\n" * bool(title))
+        say(title + repr(study) + "\n" * bool(title))
     told = [result for result in study if not quiet or not result.status.succeeded]
     _print_notes(() if quiet else study.notes, ((result.name, result.notes) for result in told))
     conflicts = gathered((result.name, result.conflicts) for result in study)
@@ -232,7 +229,7 @@ def _print_study(study: Study, folder: Path, title: str, quiet: bool) -> None:
 
 
 def _print_notes(general: Sequence[str], notes: Iterable[tuple[str, Sequence[str]]]) -> None:
-    from psgrun.output.terminal import gathered
+    from psgrun.output.overview.problems import gathered
 
     lines = [f"Note: {text}" for text in general]
     lines += [f"Note: {text} [{names}]" for names, text in gathered(notes) if text not in general]

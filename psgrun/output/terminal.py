@@ -1,92 +1,108 @@
-"""A study as plain text, short however long the run was."""
+"""Sections as plain text that fits the terminal's width."""
 
-from collections import Counter, defaultdict
+import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
+from unicodedata import combining, east_asian_width
 
-from psgrun.output.rows import Row
-from psgrun.output.scores import by_function, readable_table, scores_of, telling_places
-from psgrun.output.summary import summary_table
-from psgrun.output.table import Sheet, excerpt, shown
-from psgrun.result import Result
+from psgrun.common.sheet import Cell
+from psgrun.common.wording import counted
+from psgrun.output.overview.section import Section, cell_text, shortened
 
-_MOST_ROWS = 40
 _MOST_COLUMNS = 24
-_MOST_FUNCTIONS = 6
+_FEWEST_DIGITS = 4
+_NARROWEST = 30
 _GAP = "  "
 
-
-def study_text(rows: Sequence[Row], width: int | None = None) -> str:
-    """The summary and the cross-validation's scores. Tables wider than `width` come in parts."""
-    places = excerpt([not row.status.succeeded for row in rows], _MOST_ROWS)
-    parts = [_table_text(summary_table([rows[place] for place in places]), places, width)]
-    if len(places) < len(rows) or not all(row.status.succeeded for row in rows):
-        parts.append(tally(rows))
-    groups = by_function(scores_of(rows))
-    several_models = len({group[0].model for group in groups}) > 1
-    budget = 2 * _MOST_ROWS
-    for number, group in enumerate(groups):
-        if number == _MOST_FUNCTIONS or budget <= 0:
-            parts.append(f"... and {len(groups) - number} more functions")
-            break
-        title = f"Mean over the folds of {group[0].function}"
-        title += f", for {group[0].model}" if several_models else ""
-        places = telling_places(group, _MOST_ROWS)
-        budget -= len(places)
-        table = readable_table([group[place] for place in places])
-        parts.append(f"{title}\n{_table_text(table, places, None)}")
-    return "\n\n".join(parts)
+Column = list[str]  # its heading and its cells, all of one width
 
 
-def point_text(result: Result) -> str:
-    """The point of a study's only problem, which is then what the user came for."""
-    assert result.coordinates is not None
-    values = result.coordinates.tolist()
-    places = excerpt([value != 0 for value in values], _MOST_ROWS)
-    table = Sheet(["variable", "value"], [[result.variables[k], values[k]] for k in places])
-    return _table_text(table, places, None)
+def as_text(sections: Iterable[Section], width: int | None = None) -> str:
+    """By default as wide as COLUMNS says, or else the terminal, or else 80."""
+    width = max(width or shutil.get_terminal_size().columns, _NARROWEST)
+    return "\n\n".join(_section_text(section, width) for section in sections)
 
 
-def tally(rows: Sequence[Row]) -> str:
-    counts = ", ".join(f"{n:,} {status}" for status, n in Counter(r.status for r in rows).items())
-    return f"{len(rows):,} problem{'s' * (len(rows) != 1)}: {counts}"
+def _section_text(section: Section, width: int) -> str:
+    lines, hidden = textwrap.wrap(section.title, width), 0
+    if section.table.rows:
+        blocks = _blocks(section, width)
+        lines.append("\n\n".join(_block_text(block, section) for block in blocks))
+        if section.needed is None:
+            hidden = len(section.table.header) - _MOST_COLUMNS
+    if hidden > 0:
+        lines.append(f"... and {counted(hidden, 'more column')}")
+    return "\n".join(lines + textwrap.wrap(section.remark, width))
 
 
-def _table_text(table: Sheet, places: Sequence[int], width: int | None) -> str:
-    columns = []
-    for number, heading in enumerate(table.header[:_MOST_COLUMNS]):
-        cells = [row[number] for row in table.rows]
-        texts = [heading, *map(shown, cells)]
-        align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
-        columns.append([align(text, max(map(len, texts))) for text in texts])
-    blocks = [[columns[0]]]
-    for column in columns[1:]:
-        used = sum(len(other[0]) + len(_GAP) for other in blocks[-1])
-        if width and len(blocks[-1]) > 1 and used + len(column[0]) > width:
-            blocks.append([columns[0]])
+def _blocks(section: Section, width: int) -> list[list[Column]]:
+    """One block, with fewer digits if that is enough; or else several, each led by the keys."""
+    for digits in range(section.digits, _FEWEST_DIGITS - 1, -1):
+        columns = _columns(section, digits)
+        if _width(columns[: section.needed]) <= width:
+            while _width(columns) > width:
+                columns.pop()
+            return [columns]
+    columns = _columns(section, section.digits)[: section.needed]
+    count = section.keys
+    while count > 1 and _width(columns[:count]) > width // 2:
+        count -= 1
+    keys = [_cut(column, width // 2) for column in columns[:count]]
+    blocks = [[*keys]]
+    for column in columns[count:]:
+        column = _cut(column, width - _width(keys) - len(_GAP))
+        if _width([*blocks[-1], column]) > width:
+            blocks.append([*keys])
         blocks[-1].append(column)
-    text = "\n\n".join(_block_text(block, places) for block in blocks)
-    hidden = len(table.header) - len(columns)
-    return f"{text}\n... and {hidden:,} more columns" if hidden else text
+    return blocks
 
 
-def _block_text(columns: list[list[str]], places: Sequence[int]) -> str:
+def _columns(section: Section, digits: int) -> list[Column]:
+    table = section.table
+    by_column = zip(table.header[:_MOST_COLUMNS], zip(*table.rows, strict=True), strict=False)
+    return [_column(heading, cells, digits) for heading, cells in by_column]
+
+
+def _column(heading: str, cells: Sequence[Cell], digits: int) -> Column:
+    """Text stands at the left, and numbers at the right with their points in line."""
+    texts = [cell_text(cell, digits) for cell in cells]
+    if is_text := all(cell is None or isinstance(cell, str) for cell in cells):
+        return _padded([heading, *texts], is_text)
+    tails = {text: len(text.lstrip("-0123456789")) for text in texts if text[-1:].isdigit()}
+    longest = max(tails.values(), default=0)
+    texts = [text + " " * (longest - tails.get(text, longest)) for text in texts]
+    return _padded([heading, *texts], is_text)
+
+
+def _padded(texts: Sequence[str], at_left: bool) -> Column:
+    widths = list(map(_cells_taken, texts))
+    spaces = [" " * (max(widths) - own) for own in widths]
+    return [t + s if at_left else s + t for t, s in zip(texts, spaces, strict=True)]
+
+
+def _cut(column: Column, width: int) -> Column:
+    most = width
+    while _width([column]) > width:
+        column = _padded([shortened(text.strip(), most) for text in column], at_left=True)
+        most -= 1
+    return column
+
+
+def _cells_taken(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
+
+
+def _width(columns: Sequence[Column]) -> int:
+    return sum(_cells_taken(column[0]) for column in columns) + len(_GAP) * (len(columns) - 1)
+
+
+def _block_text(columns: Sequence[Column], section: Section) -> str:
     heading, *rows = (_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True))
     lines = [heading]
-    for place, before, row in zip(places, [-1, *places], rows, strict=False):
-        if place > before + 1:
-            lines.append(f"... {place - before - 1:,} more")
+    for number, row in enumerate(rows):
+        if skipped := section.skipped_before(number):
+            lines.append(f"... {skipped:,} more")
         lines.append(row)
     return "\n".join(lines)
-
-
-def gathered(remarks: Iterable[tuple[str, Sequence[str]]]) -> list[tuple[str, str]]:
-    """From (problem, its remarks) to (which problems, a remark)."""
-    problems = defaultdict(list)
-    for name, texts in remarks:
-        for text in dict.fromkeys(texts):
-            problems[text].append(name)
-    return [(_named(names), text) for text, names in problems.items()]
-
-
-def _named(names: Sequence[str]) -> str:
-    return ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1:,} more"

@@ -50,7 +50,7 @@ def test_the_page_is_whole_and_users_text_stays_text(odd_report):
     assert not {"script", "img", "link", "iframe"} & set(page.tags)
     assert all(link.startswith("#") for link in page.links)
     assert "://" not in html
-    assert page.tags.count("svg") == 4
+    assert page.tags.count("svg") == 7
     for expected in (
         *ODD_NAMES,
         "% </pre><script>alert(2)</script>",
@@ -74,7 +74,7 @@ def test_chromium_draws_the_page(odd_report, tmp_path):
     command = [CHROMIUM, *flags, "--host-resolver-rules=MAP * ~NOTFOUND", odd_report.as_uri()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     page = Page(done.stdout)
-    assert page.tags.count("svg") == 4 and "script" not in page.tags
+    assert page.tags.count("svg") == 7 and "script" not in page.tags
     pixels = imread(tmp_path / "page.png")[..., :3]
     held_out_colour = np.array([0xD5, 0x5E, 0x00]) / 255
     assert (np.abs(pixels - held_out_colour).max(axis=2) < 0.02).sum() > 1000
@@ -120,7 +120,7 @@ def test_a_large_study_gives_a_small_page(tmp_path):
       avg(#test)
     """
     html = report_of(tmp_path, statement, {"matrix_r": matrix, "point_p": matrix.iloc[0]})
-    assert "The 30 largest of 500 variables" in html
+    assert "the 30 largest of 500 variables" in html
     assert len(re.findall(r">x\d+</td>", html)) == 500
     assert len(html) < 400_000
 

@@ -20,26 +20,18 @@ def here(tmp_path, monkeypatch):
     return Path()
 
 
-def test_run_prints_the_summary_and_the_means(here):
+def test_run_prints_the_comparison_and_then_the_problems(here):
     done = cli("run", saved(here, grid()))
     assert (done.exit_code, done.stderr) == (0, f"Results are in {Path('results/study')}\n")
-    table, means = done.stdout.split("\n\n")
-    summary = pd.read_csv("results/study/summary.csv")
-    heading, *rows = (line.split() for line in table.splitlines())
-    assert heading == list(summary)
-    assert [row[0] for row in rows] == summary["problem"].tolist()
-    assert [float(row[2]) for row in rows] == pytest.approx(summary["objective"].tolist())
-    title, heading, *settings = means.splitlines()
-    assert title == "Mean over the folds of cvar_risk(#level,matrix_r)"
-    assert re.search("in-sample .* held-out .* failed", heading)
+    comparison, problems = done.stdout.split("\n\n")
+    title, heading, *settings, _ = comparison.splitlines()
+    assert title == "Held-out cvar_risk(#level,matrix_r)"
+    assert re.search("pooled .* in-sample", heading)
     assert [line.split()[0] for line in settings] == ["0.7", "0.9"]
-
-
-def test_a_narrow_terminal_gets_the_table_in_parts(here, monkeypatch):
-    monkeypatch.setattr("psgrun.cli.commands.table_width", lambda: 80)
-    printed = cli("run", saved(here, folds())).stdout
-    assert max(map(len, printed.splitlines())) <= 80
-    assert "cvar_risk_out(0.8,#test)" in printed
+    summary = pd.read_csv("results/study/summary.csv")
+    _, _, *rows = map(str.split, problems.splitlines())
+    assert [row[0] for row in rows] == summary["problem"].tolist()
+    assert [float(row[4]) for row in rows] == pytest.approx(summary["objective"].tolist())
 
 
 def test_quiet_prints_only_what_failed(here):

@@ -94,7 +94,7 @@ def test_a_long_run_prints_a_short_table():
     header = "for {#train; #test; #k} = CrossValidation(300, matrix_r)\n"
     study = psgrun.run(header + "calculate\nValue:\n avg(#test)", data(300))
     assert len(repr(study).splitlines()) < 35
-    assert "... 280 more" in repr(study)
+    assert "... 294 more" in repr(study)
     assert study._repr_html_().count("<tr") < 35
     assert len(study.summary()) == 300
 
@@ -137,8 +137,8 @@ def test_a_short_table_of_settings_shows_the_best():
     Box: == #x
     """
     study = psgrun.run(statement, {"matrix_r": (["x"], -np.ones((2, 1)))})
-    means = repr(study).partition("Mean over the folds")[2].splitlines()
-    assert ["0", "27", "0", "0", "2", "0"] in map(str.split, means)
+    means = repr(study).partition("\n\n")[0].splitlines()
+    assert ["0", "27", "0", "0", "0", "2"] in map(str.split, means)
     assert len(means) < 30
 
 

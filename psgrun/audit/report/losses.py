@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psgrun.audit.report import drawing
-from psgrun.audit.report.drawing import COLOURS, MOST_CHARTS, Chart
+from psgrun.audit.report.drawing import COLOURS, INK, Chart, Key
 from psgrun.audit.saved import SavedStudy
 from psgrun.common.arrays import Floats
 from psgrun.common.blas_threads import one_thread
@@ -21,7 +21,6 @@ from psgrun.functions.record import Call
 from psgrun.functions.scenarios import Pairs, Scenarios
 from psgrun.language.syntax import Sense
 from psgrun.output.calls import Part, fold_step, sample_of
-from psgrun.output.rows import Setting
 from psgrun.plan import Data
 from psgrun.problem import Problem
 from psgrun.result import Result, point_of
@@ -40,16 +39,16 @@ def charts(study: SavedStudy, results: Mapping[str, Result], data: Data) -> list
     if not any(role is Part.HELD_OUT for row in study.rows for _, role in row.roles.values()):
         return []
     try:
-        problems, faults = study.problems(data)
-    except InputError as error:
-        problems, faults = (), [error.message]
-    if faults:
-        return [Chart(f"This chart needs the study's inputs. {faults[0]}.")]
-    models: dict[str, dict[Setting, dict[Any, _HeldOut]]] = defaultdict(lambda: defaultdict(dict))
+        problems, _ = study.problems(data)
+    except InputError:
+        problems = ()
+    if not problems:  # the cause would name paths, and the page may be sent on
+        return [Chart("This chart needs the study's inputs: 'psgrun verify' says what is amiss.")]
+    held_out: dict[Key, dict[Any, _HeldOut]] = defaultdict(dict)
     for problem, row in zip(problems, study.rows, strict=False):
         if results[row.problem].coordinates is not None and (found := _held_out(problem)):
-            models[row.model][row.setting].setdefault(row.fold, found)
-    return [_chart(model, by, results) for model, by in list(models.items())[:MOST_CHARTS]]
+            held_out[row.model, row.setting].setdefault(row.fold, found)
+    return [_chart(held_out, results)] if held_out else []
 
 
 def _held_out(problem: Problem) -> _HeldOut | None:
@@ -71,22 +70,22 @@ def _level(call: Call) -> float | None:
     return call.parameter if parameter and parameter.name == "level" else None
 
 
-def _chart(
-    model: str, settings: Mapping[Setting, Mapping[Any, _HeldOut]], results: Mapping[str, Result]
-) -> Chart:
-    chosen = drawing.spread(list(settings))
-    figure, axes = drawing.panels(len(chosen), sharex=True, sharey=True)
-    for panel, setting in zip(axes, chosen, strict=True):
-        folds = list(settings[setting].values())
-        level = _level(folds[0].call) or _USUAL_LEVEL
-        _draw(panel, *_pooled(folds, results), level)
-        panel.set(title=drawing.setting_text(setting), xlabel="loss")
-    axes[0].set_ylabel("probability")
+def _chart(held_out: Mapping[Key, Mapping[Any, _HeldOut]], results: Mapping[str, Result]) -> Chart:
+    keys, left_out = drawing.every_model(held_out)
+    panels = [drawing.new_panel(2.1) for _ in keys]
+    alike = defaultdict(list)  # losses on one matrix are drawn to one scale
+    for panel, key in zip(panels, keys, strict=True):
+        folds = list(held_out[key].values())
+        _draw(panel, *_pooled(folds, results), _level(folds[0].call) or _USUAL_LEVEL)
+        panel.set(xlabel="loss", ylabel="probability")
+        alike[folds[0].fold.matrix.name].append(panel)
+    for group in alike.values():
+        drawing.share(group, "x")
     caption = (
-        f"The held-out rows of all folds of {model} together. The tail starts at the dashed "
-        f"quantile, and its mean is dotted.{drawing.share_shown(len(settings))}"
+        "The held-out rows of all folds together, before costs. The tail starts at the dashed "
+        f"quantile, and its mean is dotted.{left_out}"
     )
-    return Chart(caption, drawing.svg(figure))
+    return Chart(caption, drawing.pictures(zip(map(drawing.title_of, keys), panels, strict=True)))
 
 
 def _pooled(folds: Sequence[_HeldOut], results: Mapping[str, Result]) -> tuple[Floats, Floats]:
@@ -129,7 +128,7 @@ def _draw(panel: Any, losses: Floats, weights: Floats, level: float) -> None:
     if first < 0:
         panel.stairs(heights[:-first], edges[: 1 - first], fill=True, color="#a9c9e2")
     panel.stairs(heights[-first:], edges[-first:], fill=True, color=COLOURS[1])
-    quantile = panel.axvline(start, color="#1f2328", linestyle="--", linewidth=1)
+    quantile = panel.axvline(start, color=INK, linestyle="--", linewidth=1)
     beyond = panel.axvline(mean, color=COLOURS[1], linestyle=":")
     labels = [f"{level:g} quantile {start:.3g}", f"tail mean {mean:.3g}"]
     box = {"frameon": True, "edgecolor": "none", "framealpha": 0.75}

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from psgrun.audit.report import drawing
-from psgrun.audit.report.drawing import COLOURS, MOST_CHARTS, MOST_PANELS, Chart
-from psgrun.output.rows import Row, Setting
-from psgrun.output.table import Sheet
+from psgrun.audit.report.drawing import COLOURS, INK, Chart, Key
+from psgrun.common.sheet import Sheet
+from psgrun.output.overview.section import Section, shortened
+from psgrun.output.rows import Row
 from psgrun.result import Result
 
 _MOST_DRAWN, _MOST_LISTED = 30, 5000  # variables
@@ -18,37 +19,36 @@ _MOST_DOTS = 40  # per variable and panel
 
 
 def charts(rows: Sequence[Row], results: Mapping[str, Result]) -> list[Chart]:
-    models: dict[str, dict[Setting, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    points: dict[Key, list[Result]] = defaultdict(list)
     for row in rows:
         if row.own_point and results[row.problem].variables:
-            setting = () if row.fold is None else row.setting
-            models[row.model][setting].append(results[row.problem])
-    return [_chart(model, settings) for model, settings in list(models.items())[:MOST_CHARTS]]
+            setting = row.setting if row.fold is not None or row.is_final else ()
+            points[row.model, setting].append(results[row.problem])
+    keys, left_out = drawing.every_model(points)
+    panels, numbers = [], []
+    for model in dict.fromkeys(model for model, _ in keys):
+        figures = _figures([r for key, own in points.items() if key[0] == model for r in own])
+        size = figures[["min", "max"]].abs().max(axis=1)
+        is_many = len(size) > _MOST_DRAWN and size.any()
+        drawn = (size[size > 0].nlargest(_MOST_DRAWN) if is_many else size[:_MOST_DRAWN]).index
+        own = {key: _panel(_entries(points[key]), drawn) for key in keys if key[0] == model}
+        drawing.share(list(own.values()), "x")
+        share = f" (the {len(drawn)} largest of {len(size):,} variables)" * (len(drawn) < len(size))
+        panels += [(drawing.title_of(key) + share, panel) for key, panel in own.items()]
+        numbers.append(_listed(model, figures))
+    caption = f"Each variable's range over a model's points, with a bar at its mean.{left_out}"
+    return [Chart(caption, drawing.pictures(panels), numbers=numbers)] if panels else []
 
 
-def _chart(model: str, settings: Mapping[Setting, list[Result]]) -> Chart:
-    entries = {setting: _entries(results) for setting, results in settings.items()}
-    figures = pd.concat(entries.values()).groupby(level=0, sort=False)
-    figures = figures.agg(["mean", "std", "min", "max"])
-    size = figures[["min", "max"]].abs().max(axis=1)
-    drawn = size.index[size.index.isin(size.nlargest(_MOST_DRAWN).index)]
+def _figures(results: Sequence[Result]) -> pd.DataFrame:
+    return _entries(results).groupby(level=0, sort=False).agg(["mean", "std", "min", "max"])
 
-    chosen = drawing.spread(list(settings), MOST_PANELS)
-    height = 0.9 + 0.2 * len(drawn)
-    figure, axes = drawing.panels(len(chosen), height, sharex=True, sharey=True)
-    for panel, setting in zip(axes, chosen, strict=True):
-        _draw(panel, entries[setting], drawn)
-        panel.set_title(drawing.setting_text(setting))
-    axes[0].set_yticks(range(len(drawn)), [drawing.short(name, 28) for name in drawn])
-    axes[0].set_ylim(len(drawn) - 0.4, -0.6)
 
-    caption = f"The points of {model}: each variable's range, with a bar at its mean."
-    if len(drawn) < len(figures):
-        caption += f" The {len(drawn)} largest of {len(figures):,} variables are drawn."
+def _listed(model: str, figures: pd.DataFrame) -> Section:
     listed = figures.head(_MOST_LISTED)
     cells = listed.astype(object).where(listed.notna(), None).reset_index().to_numpy().tolist()
     table = Sheet(["variable", "mean", "std. deviation", "least", "greatest"], cells)
-    return Chart(caption + drawing.share_shown(len(settings)), drawing.svg(figure), table)
+    return Section(f"The numbers for {model}", table)
 
 
 def _entries(results: Sequence[Result]) -> pd.Series:
@@ -57,7 +57,8 @@ def _entries(results: Sequence[Result]) -> pd.Series:
     return pd.Series(np.concatenate([np.asarray(r.coordinates) for r in results]), names)
 
 
-def _draw(panel: Any, entries: pd.Series, drawn: pd.Index) -> None:
+def _panel(entries: pd.Series, drawn: pd.Index) -> Any:
+    panel = drawing.new_panel(0.5 + 0.16 * len(drawn))
     entries = entries[entries.index.isin(drawn)]
     figures = entries.groupby(level=0).agg(["mean", "min", "max"]).reindex(drawn)
     places = range(len(drawn))
@@ -65,4 +66,7 @@ def _draw(panel: Any, entries: pd.Series, drawn: pd.Index) -> None:
     if len(entries) <= _MOST_DOTS * len(drawn):
         dots = {"color": COLOURS[0], "alpha": 0.6, "markeredgewidth": 0}
         panel.plot(entries.to_numpy(), drawn.get_indexer(entries.index), "o", **dots)
-    panel.plot(figures["mean"].to_numpy(), places, "|", color="#1f2328", markersize=10, mew=1.6)
+    panel.plot(figures["mean"].to_numpy(), places, "|", color=INK, markersize=8, mew=1.4)
+    panel.set_yticks(places, [shortened(name, 28) for name in drawn])
+    panel.set_ylim(len(drawn) - 0.4, -0.6)
+    return panel
