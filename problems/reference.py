@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy.interpolate import make_lsq_spline
-from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor
+from scipy.optimize import nnls, root
+from scipy.stats import gmean
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, QuantileRegressor
 from sklearn.metrics import log_loss, mean_pinball_loss
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict
 
 GALLERY = Path(__file__).parent
 
@@ -34,6 +36,11 @@ def named(table, values):
 
 def save_regress(entry, fields):
     (GALLERY / entry / "expected_regress.json").write_text(json.dumps(fields, indent=2) + "\n")
+
+
+def save_table(entry, name, table):
+    options = {"float_format": lambda v: f"{v + 0:.10g}", "lineterminator": "\n"}
+    table.to_csv(GALLERY / entry / name, index=False, **options)
 
 
 def invested(x, objective, *limits):
@@ -87,6 +94,61 @@ def index_tracking():
         return best, named(returns, x.value)
 
     yield "tracker", *min(map(tracked, combinations(returns, 3)), key=lambda fit: fit[0])
+
+
+def weekly_returns(entry):
+    prices, _ = read(entry, "prices")
+    return prices.set_index("date").pct_change().iloc[1:]
+
+
+def backtest():
+    returns = weekly_returns("backtest")
+    quarters = pd.factorize(pd.to_datetime(returns.index).to_period("Q"))[0]
+    record = {}
+    for limit, pace in ((0.1, "slow"), (2, "free")):
+        previous, gains = None, []
+        for k, now in enumerate(range(4, quarters.max() + 2), 1):
+            x, past = cp.Variable(6), returns[(now - 4 <= quarters) & (quarters < now)]
+            limits = [] if previous is None else [cp.norm1(x - previous) <= limit]
+            best = invested(x, cp.Minimize(cvar(-past.to_numpy() @ x, 0.9)), *limits)
+            gains.append(returns[quarters == now] @ x.value)
+            if previous is not None:
+                gains[-1].iloc[:1] -= 0.002 * np.abs(x.value - previous).sum()
+            previous = x.value
+            yield f"{pace}_{k}", best, named(returns, x.value)
+        record[pace] = pd.concat(gains)
+    save_table("backtest", "expected_held_out.csv", pd.DataFrame(record).reset_index())
+
+
+def best_sharpe():
+    """The best ratio lies along the least-squares fit of a constant by the returns (x >= 0)."""
+    returns = weekly_returns("best_sharpe")
+    x, _ = nnls(returns, np.ones(len(returns)))
+    gains = returns @ x
+    yield "sharpe", gains.mean() / gains.std(ddof=0), named(returns, x / x.sum())
+
+
+def risk_parity():
+    returns = weekly_returns("risk_parity")
+    covariance = returns.cov(ddof=0).to_numpy()
+    start = 1 / np.sqrt(covariance.diagonal())
+    x = root(lambda x: x * (covariance @ x) - 1, start, tol=1e-14).x
+    x /= x.sum()
+    yield "parity", np.sqrt(x @ covariance @ x) / gmean(x), named(returns, x)
+
+
+def tuned_lasso():
+    a, b = read("tuned_lasso", "data")
+    penalties = np.geomspace(0.01, 10, 10)
+    grid = {"alpha": penalties / 2}  # scikit-learn halves the mean square
+    search = GridSearchCV(
+        Lasso(tol=1e-14, max_iter=10**6), grid, cv=5, scoring="neg_mean_squared_error"
+    )
+    fit = search.fit(a, b).best_estimator_
+    scores = pd.DataFrame({"#penalty": penalties, "score": -search.cv_results_["mean_test_score"]})
+    save_table("tuned_lasso", "expected_tuning_problem_lasso.csv", scores)
+    best = np.mean((b - fit.predict(a)) ** 2) + 2 * fit.alpha * np.abs(fit.coef_).sum()
+    yield "lasso", best, named(a, fit.coef_) | {"intercept": fit.intercept_}
 
 
 def stack_loss():
@@ -160,6 +222,7 @@ def spline_fit():
 
 ENTRIES = (
     *(cvar_limit, efficient_frontier, drawdown_limit, index_tracking),
+    *(backtest, best_sharpe, risk_parity, tuned_lasso),
     *(stack_loss, engel, leave_one_out, column_selection, logistic_regression, spline_fit),
 )
 
@@ -170,7 +233,4 @@ if __name__ == "__main__":
             {"problem": f"problem_{name}", "status": "optimal", "objective": objective} | values
             for name, objective, values in entry()
         ]
-        path = GALLERY / entry.__name__ / "expected.csv"
-        pd.DataFrame(rows).to_csv(
-            path, index=False, float_format=lambda v: f"{v + 0:.10g}", lineterminator="\n"
-        )
+        save_table(entry.__name__, "expected.csv", pd.DataFrame(rows))

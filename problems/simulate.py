@@ -8,7 +8,7 @@ import pandas as pd
 
 def save(entry, name, table):
     path = Path(__file__).parent / entry / f"matrix_{name}.csv"
-    (table.round(4) + 0).to_csv(path, index=False, lineterminator="\n")
+    table.round(4).replace(-0.0, 0).to_csv(path, index=False, lineterminator="\n")
 
 
 def save_portfolio(entry, returns):
@@ -25,6 +25,25 @@ def assets():
     returns = pd.DataFrame(percent / 100, columns=["cash", "bonds", "gold", "property", "stocks"])
     for entry in ("cvar_limit", "efficient_frontier", "drawdown_limit"):
         save_portfolio(entry, returns)
+
+
+def prices():
+    random = np.random.RandomState(6)
+    weeks = pd.date_range("2019-12-27", "2024-12-27", freq="W-FRI", name="date")
+    market, noise = random.standard_t(4, len(weeks)), random.standard_t(4, (len(weeks), 6))
+    shocks = np.outer(market, [1.2, 0.7, 0.5, 1, 1.4, 0.6]) + noise * [1.2, 1, 1.1, 1.6, 1.3, 0.9]
+    percent = shocks - shocks.mean(axis=0) + [0.18, 0.16, 0.15, 0.05, 0.35, 0.12]
+    names = ["Banks", "Food", "Health", "Oil", "Software", "Water"]
+    table = 100 * (1 + pd.DataFrame(percent / 100, weeks, names)).cumprod().round(4)
+    for entry in ("backtest", "best_sharpe", "risk_parity"):
+        save(entry, "prices", table.set_axis(weeks.astype(str)).reset_index())
+
+
+def tuned_lasso():
+    random = np.random.RandomState(7)
+    table = pd.DataFrame(random.normal(size=(60, 25)), columns=[f"x{i}" for i in range(1, 26)])
+    target = 5 + 2 * table.x3 - 1.5 * table.x11 + table.x20 + 1.5 * random.normal(size=60)
+    save("tuned_lasso", "data", table.assign(scenario_benchmark=target))
 
 
 def column_selection():
@@ -59,5 +78,8 @@ def index_tracking():
 
 
 if __name__ == "__main__":
-    for simulate in (assets, column_selection, logistic_regression, spline_fit, index_tracking):
+    for simulate in (
+        *(assets, prices, index_tracking),
+        *(tuned_lasso, column_selection, logistic_regression, spline_fit),
+    ):
         simulate()

@@ -34,6 +34,12 @@ def check_study(folder, expected_file):
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-8, atol=1e-10)
 
 
+def check_table(found_file, expected_file):
+    expected = pd.read_csv(expected_file)
+    found = pd.read_csv(found_file).iloc[:, : expected.shape[1]].set_axis(expected.columns, axis=1)
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-8, atol=1e-10)
+
+
 def check_regression(output, expected_file):
     found = json.loads(output)
     for field, value in json.loads(expected_file.read_text()).items():
@@ -54,6 +60,8 @@ def test_entry_gives_its_expected_answer(name, tmp_path, monkeypatch):
 
     (folder,) = Path("results").iterdir()
     check_study(folder, entry / "expected.csv")
+    for expected in entry.glob("expected_*.csv"):
+        check_table(folder / expected.name.removeprefix("expected_"), expected)
     if outputs or (entry / "expected_regress.json").exists():
         check_regression(outputs["regress"], entry / "expected_regress.json")
     for mentioned in re.findall(r"`(results/[^`]+)`", readme):
