@@ -47,7 +47,7 @@ class SavedStudy:
             self.rows = [row_of(entry) for entry in self.entries.values()]
             self.files: dict[str, str] = {}
             for entry in [*self.entries.values(), manifest]:
-                self.files.update(entry["files"])
+                self.files.update(entry["files"].items())
             for name in self.files:
                 if os.path.basename(name) != name:
                     raise ValueError(f"it lists '{name}', which is not in the folder")
