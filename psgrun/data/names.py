@@ -22,6 +22,7 @@ MISSING_MARKS = ("", "NA", "N/A", "#N/A", "NaN", "?", ".", "n/a", "nan", "null",
 _MISSING = frozenset(mark.lower() for mark in MISSING_MARKS)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _WRITTEN_AS_WORDS = re.compile(r"(scenario|component)[ .-]?(benchmark|probability|name)")
+_PLAIN = re.compile(r"[a-z0-9_]*")
 _UNNAMED = re.compile(r"unnamed: \d+")  # what pandas calls a column without a name
 
 
@@ -49,14 +50,18 @@ def _column_name(text: str) -> str:
 
 def column_names(header: Iterable[object], source: Source) -> list[str]:
     source.header = list(header)
-    names = [column_name(cell) for cell in source.header]
+    cells = list(map(str, source.header))
+    # One look at the whole header spares a look at each of thousands of ordinary names.
+    text = "".join(cells).lower()
+    is_plain = _PLAIN.fullmatch(text) and not _WRITTEN_AS_WORDS.search(text)
+    names = list(map(str.lower if is_plain else _column_name, cells))
     if len(names) > MAX_COLUMNS:
         raise source.header_error(f"the table is past the limit of {MAX_COLUMNS:,} columns")
     if twice := repeated(names):
         raise source.header_error(
             f"two columns are named {shown(twice)}", "Letter case does not tell names apart."
         )
-    for name in names:
+    for name in [name for name in names if len(name) > 14] if is_plain else names:
         if fault := unprintable(name):
             raise source.header_error(fault)
         if name.startswith("s") and len(name) > 14 and name not in RESERVED:

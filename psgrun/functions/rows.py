@@ -11,6 +11,7 @@ from psgrun.linalg.factors import RowFactors
 from psgrun.linalg.moments import Moments
 
 _SAMPLE_ROWS = 256  # enough to tell a column's order of magnitude
+_BLOCK_COLUMNS = 256  # so many of the sample's stay in the processor's cache
 _MOST_KEPT_FOLDS = 24
 
 
@@ -99,7 +100,9 @@ def _magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
         return slopes, _usual(fold.benchmark(), centred)
     taken = min(count, _SAMPLE_ROWS)
     rows = matrix_rows(fold, np.arange(taken) * count // taken)
-    slopes = _spread(matrix.values[rows], centred)
+    starts = range(0, len(matrix.values.T) or 1, _BLOCK_COLUMNS)
+    blocks = (matrix.values[rows, start : start + _BLOCK_COLUMNS] for start in starts)
+    slopes = np.concatenate([_spread(block, centred) for block in blocks])
     if taken < count:
         for column in np.flatnonzero(slopes == 0):  # the sample can miss a rare dummy
             slopes[column] = _spread(fold.pick(matrix.values[:, column : column + 1]), centred)[0]
