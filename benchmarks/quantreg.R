@@ -1,4 +1,4 @@
-# Quantile regression by R's quantreg, with its method for many rows.
+# Quantile regression by R's quantreg, with its method for many rows, or `fn` for a single wide fit.
 # Arguments: the table, the number of folds, the level, a factor on the error, and repeats.
 suppressMessages(library(quantreg))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -8,10 +8,11 @@ x <- table[, -ncol(table)]
 y <- table[, ncol(table)]
 level <- settings[2]
 fold <- sort(rep_len(seq_len(settings[1]), nrow(x)))
+method <- if (nrow(x) > 100 * ncol(x)) rq.fit.pfn else rq.fit.fnb
 
 fit <- function(k) {
-  kept <- fold != k
-  coefficients <- suppressWarnings(rq.fit.pfn(x[kept, ], y[kept], level))$coefficients
+  kept <- fold != k | settings[1] == 1
+  coefficients <- suppressWarnings(method(x[kept, ], y[kept], level))$coefficients
   residuals <- (y - x %*% coefficients)[kept]
   settings[3] * mean(residuals * (level - (residuals < 0)))
 }

@@ -4,7 +4,18 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module, metadata
 
-_IMPORTED = ("psgrun", "numpy", "scipy", "pandas", "lark", "cvxpy", "highspy", "clarabel", "scs")
+_IMPORTED = (
+    "psgrun",
+    "numpy",
+    "scipy",
+    "pandas",
+    "lark",
+    "cvxpy",
+    "highspy",
+    "clarabel",
+    "daqp",
+    "scs",
+)
 # By cvxpy's name of a solver, its package, where that has another name.
 _PACKAGES = {
     "CBC": "cylp",

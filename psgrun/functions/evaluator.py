@@ -26,6 +26,7 @@ from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.functions.two_stage.second_stages import SecondStages
 
 _FACTORED_ROWS = 2000  # fewer rows are quicker to multiply out
+_FACTORED_COLUMNS = 300  # more are quicker to solve on a working set of them
 
 
 class Variables:
@@ -162,7 +163,8 @@ def with_sources(term: Term, change: Callable[[Any], Any]) -> Term:
 def factored_matrices(calls: Sequence[Call]) -> set[Matrix]:
     """The matrices whose factors the models of these calls rest on."""
     squares = (call.arguments[0] for call in leaves_of(calls) if call.function.squares)
-    return {part.matrix for s in squares for part in parts_of(s) if isinstance(part, Fold)}
+    folds = (part for s in squares for part in parts_of(s) if isinstance(part, Fold))
+    return {fold.matrix for fold in folds if len(fold.columns) <= _FACTORED_COLUMNS}
 
 
 def splines_in(calls: Sequence[Call]) -> dict[Any, Call]:

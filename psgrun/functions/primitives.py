@@ -89,6 +89,9 @@ class Primitives(Protocol):
     def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Expression:
         """`slopes @ x + constant`: a vector if `slopes` is a matrix, dense or sparse."""
 
+    def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Expression:
+        """`weights . |x - centres|`, for weights of 0 or more."""
+
     def convex(self, expand: Callable[[Floats], Taylor]) -> Expression:
         """A convex function of the call's variables, known by its value, slopes and Hessian.
 

@@ -65,8 +65,11 @@ def _norm(call: Call, at: Evaluator) -> float:
 
 
 def _norm_model(call: Call, model: Primitives) -> Expression:
-    components = model.affine(call.arguments[0].columns, diagonal(row(call) / model.unit), 0.0)
-    return cp.pnorm(components, call.parameter, approx=call.parameter in (1, 2))
+    columns, factors = call.arguments[0].columns, row(call) / model.unit
+    if call.parameter == 1:
+        return model.distance(columns, np.abs(factors), 0 * factors)
+    components = model.affine(columns, diagonal(factors), 0.0)
+    return cp.pnorm(components, call.parameter, approx=call.parameter == 2)
 
 
 def polynomial_rows(call: Call) -> Floats:
@@ -82,7 +85,9 @@ def _polynomial_groups(call: Call) -> Iterator[tuple[float, tuple[str, ...], Flo
     weights, centres, powers = polynomial_rows(call)
     for power in np.unique(powers[weights != 0]):
         chosen = np.flatnonzero((powers == power) & (weights != 0))
-        columns = tuple(call.arguments[0].columns[position] for position in chosen)
+        columns = call.arguments[0].columns
+        if len(chosen) < len(columns):
+            columns = tuple(columns[position] for position in chosen)
         yield power, columns, np.abs(weights[chosen]) ** (1 / power), centres[chosen]
 
 
@@ -94,16 +99,21 @@ def _polynomial(call: Call, at: Evaluator) -> float:
 
 
 def _polynomial_model(call: Call, model: Primitives) -> Expression:
-    total = model.affine((), np.zeros(0), call.arguments[0].benchmark()[0] / model.unit)
-    sign = 1 if (row(call) >= 0).all() else -1
+    parts = []
     for power, columns, roots, centres in _polynomial_groups(call):
         roots = roots / model.unit ** (1 / power)
+        if power == 1:
+            parts.append(model.distance(columns, roots, centres))
+            continue
         inner = model.affine(columns, diagonal(roots), -roots * centres)
-        if power in (1, 2):
-            total += sign * (cp.norm1(inner) if power == 1 else cp.sum_squares(inner))
+        if power == 2:
+            parts.append(cp.sum_squares(inner))
         else:
-            total += sign * cp.sum(cp.power(cp.abs(inner), power, approx=False))
-    return total
+            parts.append(cp.sum(cp.power(cp.abs(inner), power, approx=False)))
+    parts = parts if (row(call) >= 0).all() else [-part for part in parts]
+    if (constant := call.arguments[0].benchmark()[0]) or not parts:
+        parts.append(model.affine((), np.zeros(0), constant / model.unit))
+    return sum(parts[1:], parts[0])
 
 
 def _polynomial_extents(call: Call) -> tuple[Magnitude, ...]:

@@ -1,6 +1,5 @@
 """The weighted distance from a point, such as the positions held before trading."""
 
-import cvxpy as cp
 import numpy as np
 
 from psgrun.common.arrays import Floats
@@ -8,7 +7,6 @@ from psgrun.common.errors import InputError
 from psgrun.common.wording import listed
 from psgrun.data.objects import Point
 from psgrun.functions.evaluator import Evaluator
-from psgrun.functions.families.components import diagonal
 from psgrun.functions.primitives import Expression, Primitives
 from psgrun.functions.record import Call, Curvature, Function, Magnitude, Slot
 from psgrun.functions.tables import require_all, require_rows
@@ -28,8 +26,7 @@ def _turnover(call: Call, at: Evaluator) -> float:
 
 def _turnover_model(call: Call, model: Primitives) -> Expression:
     weights = call.arguments[1]
-    a = weights.dense()[0] / model.unit
-    return cp.norm1(model.affine(weights.columns, diagonal(a), -a * _origin(call)))
+    return model.distance(weights.columns, weights.dense()[0] / model.unit, _origin(call))
 
 
 def _turnover_extents(call: Call) -> tuple[Magnitude, ...]:

@@ -2,7 +2,8 @@
 
 There a row is a column, and the basis has a row per variable. An excess column needs none: it
 only bounds its row's dual, and the simplex method moves many such bounded columns in one step.
-Variables are counted from their guess, which is then the first vertex.
+Variables are counted from their guess, which is then the first vertex. One that the guess has on a
+bound gets its dual row only once its reduced cost asks for it.
 """
 
 from typing import Any
@@ -17,6 +18,15 @@ from psgrun.solve.backends.highs import NAME, NO_ENTRIES, accepted, new_highs, r
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
 
+_FEWEST_PARKED = 100
+_FEWEST_ENTERING = 30
+
+
+def count_parked(sides: Any) -> int:
+    """Leaving out only a few saves less than the further rounds cost."""
+    count = 0 if sides is None else int(np.count_nonzero(sides))
+    return count if count >= _FEWEST_PARKED else 0
+
 
 def _zoom(form: ConicProgram) -> float:
     """A factor on all distances, for rows that lie as near the guess as the solver's tolerance.
@@ -29,8 +39,11 @@ def _zoom(form: ConicProgram) -> float:
 
 
 class SimplexOnDual:
-    def __init__(self) -> None:
+    def __init__(self, sides: Any = None) -> None:
+        """`sides` has -1 or 1 for each of the first columns that starts at that bound."""
         self.highs = new_highs(presolve="off", simplex_scale_strategy=0)
+        # Per column of the form: its side, while it waits there.
+        self.parked = np.array(sides if count_parked(sides) else (), float)
         self.places = np.zeros(0, np.int32)  # per column of the form: its dual row, or -1
         self.owners = np.zeros(0, int)  # per dual column: the form's row, or -1 for a bound
         self.payers = np.zeros(0, int)  # per row of the form: its excess column, or -1
@@ -41,6 +54,30 @@ class SimplexOnDual:
             self.zoom = _zoom(form)
         self._add_variables(form)
         self._add_rows(form)
+        while True:
+            answer = self._run(form, limits)
+            wanted = self._wanted(form, answer)
+            if not len(wanted):
+                return answer
+            self._take_in(form, wanted)
+
+    def _wanted(self, form: ConicProgram, answer: Answer) -> Indices:
+        """The parked variables that spoil the answer most, with some that nearly do."""
+        parked = np.flatnonzero(self.parked)
+        if answer.stop not in (Stop.SOLVED, Stop.INFEASIBLE) or not len(parked):
+            return parked[:0]
+        if answer.row_duals is None:
+            return parked
+        is_solved = answer.stop is Stop.SOLVED
+        duals = answer.column_duals if is_solved else -answer.row_duals @ form.matrix
+        pulls = -(self.parked * duals)[parked]
+        offenders = np.count_nonzero(pulls > tol.SOLVER * is_solved)
+        count = max(self.highs.getNumRow(), _FEWEST_ENTERING)
+        if is_solved or not offenders:  # one refutation tells little of the next
+            count = min(count // 2, 2 * offenders)
+        return np.sort(parked[np.argsort(-pulls, kind="stable")[:count]])
+
+    def _run(self, form: ConicProgram, limits: Limits) -> Answer:
         stop = run(self.highs, limits)
         if self.highs.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
             _, has_ray, ray = self.highs.getPrimalRay()
@@ -59,22 +96,33 @@ class SimplexOnDual:
         return np.bincount(self.owners + 1, values, len(self.payers) + 1)[1:] + 0.0
 
     def _add_variables(self, form: ConicProgram) -> None:
-        known = len(self.places)
-        new = known + np.flatnonzero(~form.excess[known:])
-        self.places = np.append(self.places, np.full(len(form.cost) - known, -1, np.int32))
+        known, count = len(self.places), len(form.cost)
+        self.places = np.append(self.places, np.full(count - known, -1, np.int32))
+        self.parked = np.append(self.parked, np.zeros(count - len(self.parked)))
+        self.parked *= form.start == np.where(self.parked > 0, form.upper, form.lower)
+        self._take_in(form, known + np.flatnonzero((~form.excess & (self.parked == 0))[known:]))
+
+    def _take_in(self, form: ConicProgram, new: Indices) -> None:
+        """Give the variables their dual rows."""
         if not len(new):
             return
+        entries = NO_ENTRIES
+        if self.parked[new].any():  # they have entries in rows that are there already
+            places = np.flatnonzero(self.owners >= 0)
+            block = form.matrix[:, new][self.owners[places]].tocsc()
+            entries = block.nnz, block.indptr[:-1], places[block.indices], block.data
+        self.parked[new] = 0
         self.places[new] = self.highs.getNumRow() + np.arange(len(new))
         lower, upper = (bound[new] - form.start[new] for bound in (form.lower, form.upper))
         right = -form.cost[new]
         # A bound of 0 is the dual row's own slack. Others are columns with one entry.
         sides = np.where(upper == 0, -np.inf, right), np.where(lower == 0, np.inf, right)
-        accepted(self.highs.addRows(len(new), *sides, *NO_ENTRIES))
+        accepted(self.highs.addRows(len(new), *sides, *entries))
         for bounds, sign in ((lower, -1.0), (upper, 1.0)):
             given = np.isfinite(bounds) & (bounds != 0)
             if count := int(given.sum()):
-                entries = np.arange(count), self.places[new[given]], np.full(count, sign)
-                self._add_columns(np.full(count, -1), sign * bounds[given], 0.0, np.inf, entries)
+                ones = np.arange(count), self.places[new[given]], np.full(count, sign)
+                self._add_columns(np.full(count, -1), sign * bounds[given], 0.0, np.inf, ones)
 
     def _add_rows(self, form: ConicProgram) -> None:
         rows = np.arange(len(self.payers), len(form.row_lower))
@@ -89,8 +137,8 @@ class SimplexOnDual:
         payers[filled] = columns[starts[1:][filled] - 1]
         payers[~form.excess[payers]] = -1
         places = self.places[columns]
-        kept = places >= 0
-        starts = starts - np.append(0, np.cumsum(payers >= 0))
+        kept = np.flatnonzero(places >= 0)
+        starts = np.searchsorted(kept, starts)
         entries = starts[:-1], places[kept], values[kept]
         has_upper, has_lower = np.isfinite(upper), np.isfinite(lower)
         cost = np.where(has_upper, upper, np.where(has_lower, lower, 0))

@@ -8,7 +8,7 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.backends import scip, via_cvxpy
 from psgrun.solve.backends.clarabel import Clarabel
 from psgrun.solve.backends.highs import BranchAndCut, Simplex
-from psgrun.solve.backends.highs_dual import SimplexOnDual
+from psgrun.solve.backends.highs_dual import SimplexOnDual, count_parked
 from psgrun.solve.backends.sifting import Sifting
 from psgrun.solve.backends.via_cvxpy import ViaCvxpy
 from psgrun.solve.conic.answer import Solver
@@ -45,9 +45,10 @@ def _for_reals(form: ConicProgram, sides: Any) -> list[Entry]:
     if not form.is_scaled:
         return [("HIGHS", partial(Simplex, presolve=True)), *conic]
     rows, columns = form.matrix.shape
-    is_band = form.excess.sum() > 10 or (sides is not None and rows > columns / 2)
+    parked = count_parked(sides)
+    is_band = form.excess.sum() > 10 or (sides is not None and rows > (columns - parked) / 2)
     if is_band or (rows > 2 * columns and columns <= 2000):
-        return [("HIGHS", SimplexOnDual), *conic]
+        return [("HIGHS", partial(SimplexOnDual, sides)), *conic]
     return [("HIGHS", partial(Simplex, rows > 200 and form.matrix.nnz < 8 * rows)), *conic]
 
 

@@ -20,6 +20,7 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.convex.attempt import Attempt, attempt
 from psgrun.solve.convex.trail import Trail
 from psgrun.solve.convex.warm_start import warm_start
+from psgrun.solve.convex.working_set import solve_on_working_set
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.scaling.scale import Scale, as_stated, scale_for, zoomed
@@ -178,7 +179,17 @@ def pursue(
 
 def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
     """Integer variables are allowed."""
+    as_program = partial(_solve_as_program, settle_ties=settle_ties)
+    return solve_on_working_set(task, as_program) or as_program(task)
+
+
+def _solve_as_program(task: Task, settle_ties: bool) -> Outcome:
     first = _first(task, elastic=not (task.objective or settle_ties))
+    # Solvers are slow to refute a wide program, and quick to tell how far its limits give way.
+    if first.guess.gives_up and task.objective:
+        alone = _solve_as_program(replace(task, objective=()), settle_ties=False)
+        if alone.status is Status.INFEASIBLE:
+            return alone
     if task.integer.any() and task.objective:
         first = _for_integers(task, first)
 

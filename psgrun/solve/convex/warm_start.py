@@ -14,6 +14,7 @@ from psgrun.functions.record import Slot, Term
 from psgrun.functions.scenarios import Scenarios, folds_in, with_parts
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.row_generation import generate_rows
+from psgrun.solve.convex.smooth_guess import smooth_guess
 from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
@@ -23,11 +24,15 @@ from psgrun.solve.task import Task
 
 _THINNING = 5  # each sample has this many times the rows of the one before
 _FEWEST_ROWS = 400
+_FEWEST_COLUMNS = 30  # for a smooth guess
+_TALLEST = 250  # rows per column, likewise
 
 
 def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
     rows = most_scenarios(task)
+    if not (fixing or task.solver) and _is_wide(task, rows) and (guess := smooth_guess(task)):
+        return guess
     if not needs_warm_start(task):
         return WarmStart(task.origin)
     if task.start is not None:
@@ -62,6 +67,13 @@ def _held(task: Task) -> Floats | None:
             held = [entries.get(name, 0.0) for name in task.variables.names]
             return np.clip(held, task.lower, task.upper)
     return None
+
+
+def _is_wide(task: Task, rows: int) -> bool:
+    """Whether Newton steps on all rows are quicker than programs on samples of them."""
+    count = len(task.lower)
+    has_limit = any(constraint.is_screened for constraint in task.constraints)
+    return count >= _FEWEST_COLUMNS and 0 < rows <= _TALLEST * (3 if has_limit else 1) * count
 
 
 def _enough_for_all(task: Task) -> int:

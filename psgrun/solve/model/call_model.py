@@ -22,6 +22,7 @@ from psgrun.solve.model.affine import AffineRows, FoldLoss, Listed, PairLoss
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
 from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.distance import add_distance
 from psgrun.solve.model.hinge_pool import HingePool
 from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
 from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
@@ -69,6 +70,7 @@ class CallModel:
         self.names = variables_of(self.call)
         columns = task.variables.positions(self.names)
         inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > tol.SOLVER * scale.columns
+        inside &= True if guess.resting is None else ~guess.resting
         freedom = max(int(inside[columns].sum()), 1)
         parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
         self.scaling = CallScaling(self.program, columns, *parts)
@@ -111,6 +113,11 @@ class CallModel:
             self.task.variables.positions(columns), slopes * self.sizes(columns), constant
         )
         return self.placeholder(slopes.shape[:-1], lambda _: value)
+
+    def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Any:
+        places, scale = self.task.variables.positions(columns), self.formulation.scale
+        parts = self.task, scale, self.formulation.guess.x, places, weights, centres
+        return self.placeholder((), lambda cost: add_distance(self.program, cost, *parts))
 
     def convex(self, expand: Callable[[Floats], Taylor]) -> Any:
         """The variables themselves stand as the losses."""

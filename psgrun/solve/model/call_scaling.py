@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psgrun.common.arrays import Floats, Indices
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model.affine import AffineRows
@@ -16,6 +16,8 @@ class WarmStart:
     # How far it may be off, against the sampling error of the task's own rows. It affects the
     # time alone, and is infinite for a point that is no guess at all.
     roughness: float = np.inf
+    resting: Flags | None = None  # the variables that it has on a bound or a kink, if it knows
+    gives_up: bool = False  # whether it found the limits too dear to meet
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,6 +52,9 @@ class Textbook:
             return cp.Constant(constant if np.size(constant) else 0.0)
         return slopes @ self._part(columns) + constant
 
+    def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Expression:
+        return cp.norm1(cp.multiply(weights, self._part(columns) - centres))
+
     def convex(self, expand: Any) -> NoReturn:
         raise NoModelError("has no conic form, and is solved by Newton's method")
 

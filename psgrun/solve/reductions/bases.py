@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.data.spline import Spline
 from psgrun.functions.record import Call, leaves_of
-from psgrun.functions.rows import matrix_rows, weights_of
+from psgrun.functions.rows import matrix_rows, recent, weights_of
 from psgrun.functions.scenarios import Scenarios, parts_of
 from psgrun.functions.usage import is_least_squares
 from psgrun.solve import tolerances as tol
@@ -57,7 +58,10 @@ def _orthogonalized(call: Call, fold: Fold, free: Any) -> Substitution | None:
     values, count = fold.matrix.values, min(fold.row_count, 2 * len(free) + 50)
     if not (isinstance(values, np.ndarray) and 1 < len(free) <= min(count, _MOST_COLUMNS)):
         return None
-    sample = values[matrix_rows(fold, np.arange(count) * fold.row_count // count)][:, free]
+    rows = matrix_rows(fold, np.arange(count) * fold.row_count // count)
+    if recent(fold, f"independent {count}", lambda: _are_clearly_independent(values, rows)):
+        return None
+    sample = values[rows][:, free]
     order = np.argsort(np.ptp(sample, axis=0) > 0, kind="stable")  # a constant first, to centre
     sample, free = sample[:, order], free[order]
     lengths = np.linalg.norm(sample, axis=0)
@@ -82,3 +86,13 @@ def _orthogonalized(call: Call, fold: Fold, free: Any) -> Substitution | None:
     return Substitution(
         call, (*renamed,), (*renamed.values(),), to_raw[moved][:, moved], Fold.whole(matrix)
     )
+
+
+def _are_clearly_independent(values: Floats, rows: Any) -> bool:
+    """A quick look at all the columns, which the problems on one fold share."""
+    if values.shape[1] > len(rows):
+        return False
+    sample = values[rows]
+    gram = sample.T @ sample
+    gram[np.diag_indices_from(gram)] *= 1 - tol.ALMOST
+    return not lapack.dpotrf(gram)[1]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from psgrun.solve.backends import clarabel, highs, highs_dual, scip, sifting, via_cvxpy
+from psgrun.solve.backends import clarabel, daqp, highs, highs_dual, scip, sifting, via_cvxpy
 from psgrun.solve.conic.answer import Limits, Stop
 from psgrun.solve.conic.cones import Cone, ConeKind
 from psgrun.solve.conic.polish import polished
@@ -39,6 +39,16 @@ PROGRAMS = {
     "infeasible": (program([1, 1], [(3, [1, 1], INF)], 0, 1), Stop.INFEASIBLE, None),
     "unbounded": (program([-1, 0], [(-INF, [1, -1], 1)], 0), Stop.UNBOUNDED, None),
     "quadratic": (program([0, 0], [(3, [1, 1], 3)], hessian=[[2, 0], [0, 4]]), [2, 1], [-4]),
+    "quadratic on a bound": (
+        program([0, 0], [(3, [1, 1], INF)], 0, [1, 9], hessian=[[2, 0], [0, 4]]),
+        [1, 2],
+        [-8],
+    ),
+    "quadratic infeasible": (
+        program([0, 0], [(3, [1, 1], INF)], 0, 1, hessian=[[2, 0], [0, 4]]),
+        Stop.INFEASIBLE,
+        None,
+    ),
     "second order": (
         program([1, 0, 0], [(3, [0, 1, 0], INF), (4, [0, 0, 1], 4)], cone=ConeKind.SECOND_ORDER),
         [5, 3, 4],
@@ -68,10 +78,23 @@ def is_lp(form):
     return is_real(form) and form.is_linear
 
 
+def is_qp(form):
+    return is_real(form) and form.hessian is not None
+
+
+class Daqp:
+    def solve(self, form, limits):
+        bounds = np.append(form.lower, form.row_lower), np.append(form.upper, form.row_upper)
+        dense = daqp.DenseProgram(form.hessian.toarray(), form.cost, form.matrix.toarray(), *bounds)
+        answer = daqp.solve_dense(dense, limits)
+        return replace(answer, bound=answer.bound + form.offset)
+
+
 # How to make each, and which programs it takes.
 BACKENDS = {
     "simplex": (lambda: highs.Simplex(presolve=False), is_lp),
     "simplex on the dual": (highs_dual.SimplexOnDual, is_lp),
+    "daqp": (Daqp, is_qp),
     "branch and cut": (highs.BranchAndCut, lambda form: form.is_linear and not is_real(form)),
     "clarabel": (clarabel.Clarabel, is_real),
     "sifting": (lambda: sifting.Sifting(clarabel.Clarabel(), None), is_real),
@@ -100,3 +123,10 @@ def test_the_answer_is_the_known_one(backend, name, capfd):
     assert answer.bound == pytest.approx(form.value(np.array(point, float)), abs=1e-7)
     if duals:
         assert answer.row_duals == pytest.approx(duals, abs=1e-9)
+
+
+def test_daqp_stops_at_the_deadline():
+    rng = np.random.default_rng(0)
+    rows, room = rng.normal(size=(600, 300)), np.ones(900)
+    dense = daqp.DenseProgram(np.eye(300), 100 * rng.normal(size=300), rows, -room, room)
+    assert daqp.solve_dense(dense, Limits(0.0)).stop is Stop.LIMIT

@@ -78,7 +78,10 @@ FORCED = {
     ),
     "a cone per row": (
         f"minimize\n pm2_pen(0, matrix_r)\n{INVESTED}",
-        lambda m: m.setattr(newton.Newton, "step", no_convergence),
+        lambda m: (
+            m.setattr(strategies, "solve_on_working_set", lambda *_: None),
+            m.setattr(newton.Newton, "step", no_convergence),
+        ),
     ),
     "the next solver": (
         "minimize\n max_risk(abs(matrix_r))\nBox: >= 1",

@@ -1,0 +1,258 @@
+"""Read a task as a `Composite`, by giving its functions' models primitives that only take notes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.unary_operators import NegExpression
+
+from psgrun.common.arrays import Floats
+from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix
+from psgrun.functions import kernels
+from psgrun.functions.record import Term
+from psgrun.functions.scenarios import Scenarios
+from psgrun.solve.model.affine import FoldLoss, stacked
+from psgrun.solve.model.composite import (
+    MEAN_SQUARE,
+    ROOT_MEAN_SQUARE,
+    Composite,
+    Design,
+    Distances,
+    Hinge,
+    Smooth,
+    Sum,
+)
+from psgrun.solve.scaling.scaled_rows import linear_rows
+from psgrun.solve.task import Task
+
+_MOST_ROWS = 300  # of all constraints, which are held densely
+
+
+class _OtherShapeError(Exception):
+    """A model is no sum of the terms that a `Composite` has."""
+
+
+def composite_of(task: Task, with_hinges: bool) -> Composite | None:
+    """None if it has other terms, or too many rows."""
+    reader = _Reader(task, with_hinges)
+    lower: list[float] = []
+    upper: list[float] = []
+    rows: dict[str, int | slice] = {}
+    try:
+        sums = [reader.sum_of(task.objective)]
+        for constraint in task.constraints:
+            first = len(lower)
+            count = constraint.terms[0].call.arguments[0].row_count if constraint.is_per_row else 1
+            if first + count > _MOST_ROWS:
+                return None
+            least, most = constraint.lower, constraint.upper
+            if constraint.is_per_row:
+                places, entries, least, most = linear_rows(task, constraint)
+                sums += [Sum(reader.widened(places, row)) for row in entries.toarray()]
+            else:
+                sums.append(reader.sum_of(constraint.terms))
+            lower += np.broadcast_to(least, count).tolist()
+            upper += np.broadcast_to(most, count).tolist()
+            rows[constraint.name] = slice(first, first + count) if constraint.is_per_row else first
+    except _OtherShapeError:
+        return None
+    return Composite(sums, np.array(lower), np.array(upper), rows)
+
+
+class _Affine(NamedTuple):
+    places: Any
+    slopes: Any
+    constant: Any
+
+
+class _Threshold(NamedTuple):
+    """Its own cost is part of the hinge above it."""
+
+    tail: float
+
+
+class _Refusing:
+    """Any other primitive ends the reading when it is called."""
+
+    def __getattr__(self, primitive: str) -> Callable[..., NoReturn]:
+        return _refuse
+
+
+def _refuse(*arguments: Any, **options: Any) -> NoReturn:
+    raise _OtherShapeError
+
+
+class _Reader(_Refusing):
+    """The `Primitives`, in the user's own units."""
+
+    size = unit = 1.0
+
+    def __init__(self, task: Task, with_hinges: bool) -> None:
+        self.task, self.with_hinges, self.count = task, with_hinges, len(task.lower)
+        self.meanings: dict[int, Any] = {}  # of the variables that models were given
+
+    def sum_of(self, terms: Sequence[Term]) -> Sum:
+        found = Sum(np.zeros(self.count))
+        for term in terms:
+            model: Any = term.call.function.model
+            self._add(found, term.coefficient, model(term.call, self))
+        return found
+
+    def variable(self, meaning: Any, shape: tuple[int, ...] = ()) -> Any:
+        variable = cp.Variable(shape)
+        self.meanings[variable.id] = meaning
+        return variable
+
+    def widened(self, places: Any, values: Any) -> Floats:
+        wide = np.zeros(self.count)
+        wide[places] = values
+        return wide
+
+    def affine(self, columns: Sequence[str], slopes: Any, constant: Any) -> Any:
+        meaning = _Affine(self.task.variables.positions(columns), slopes, constant)
+        if not all(slopes.shape[:-1]):
+            raise _OtherShapeError
+        return self.variable(meaning, slopes.shape[:-1])
+
+    def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Any:
+        places = self.task.variables.positions(columns)
+        return self.variable(
+            Distances(self.widened(places, weights), self.widened(places, centres))
+        )
+
+    def loss(self, scenarios: Scenarios) -> "_Loss":
+        fold = scenarios.source
+        if not isinstance(fold, Fold) or not fold.columns:
+            raise _OtherShapeError
+        return _Loss(self, fold, -1.0 if scenarios.gain else 1.0)
+
+    def scores(self, scenarios: Scenarios) -> tuple["_Loss", Floats]:
+        loss = replace(self.loss(scenarios), benchmarked=False)
+        return loss, loss.fold.benchmark()
+
+    def _add(self, total: Sum, weight: float, node: Any) -> None:
+        """Add `weight` times a node of a model's expression."""
+        parts = node.args
+        if node.size != 1:
+            raise _OtherShapeError
+        if isinstance(node, cp.Variable):
+            self._add_primitive(total, weight, self.meanings.get(node.id))
+        elif isinstance(node, cp.Constant):
+            total.constant += weight * _number(node)
+        elif isinstance(node, AddExpression | NegExpression):
+            for part in parts:
+                self._add(total, -weight if isinstance(node, NegExpression) else weight, part)
+        elif isinstance(node, DivExpression):
+            self._add(total, weight / _number(parts[1]), parts[0])
+        elif isinstance(node, MulExpression):
+            number, other = parts if isinstance(parts[0], cp.Constant) else parts[::-1]
+            self._add(total, weight * _number(number), other)
+        elif isinstance(node, cp.quad_over_lin):
+            design = self._design(parts[0])
+            total.smooth.append(Smooth(weight / _number(parts[1]), design, MEAN_SQUARE))
+        elif isinstance(node, cp.Pnorm) and node.p == 2:
+            total.smooth.append(Smooth(weight, self._design(parts[0]), ROOT_MEAN_SQUARE))
+        else:
+            raise _OtherShapeError
+
+    def _add_primitive(self, total: Sum, weight: float, meaning: Any) -> None:
+        if isinstance(meaning, _Affine) and meaning.slopes.ndim == 1:
+            total.slopes[meaning.places] += weight * meaning.slopes
+            total.constant += weight * float(meaning.constant)
+        elif isinstance(meaning, Smooth):
+            total.smooth.append(meaning._replace(weight=weight))
+        elif isinstance(meaning, Hinge):
+            total.hinges.append(meaning._replace(weight=weight))
+        elif isinstance(meaning, Distances):
+            total.distances.append(meaning._replace(weights=weight * meaning.weights))
+        elif not isinstance(meaning, _Threshold):
+            raise _OtherShapeError
+
+    def _design(self, node: Any) -> Design:
+        """Losses whose mean square is the vector's squared length."""
+        if not (isinstance(node, cp.Variable) and node.ndim == 1 and node.id in self.meanings):
+            raise _OtherShapeError
+        meaning = self.meanings[node.id]
+        if isinstance(meaning, Design):
+            return meaning
+        ones = np.ones(meaning.slopes.shape[0])
+        listed = Matrix("", (), meaning.slopes, -meaning.constant * ones)
+        return Design(Fold.whole(listed), meaning.places, self.count, ones, -1.0)
+
+
+def _number(node: Any) -> float:
+    if not (isinstance(node, cp.Constant) and node.size == 1):
+        raise _OtherShapeError
+    return float(node.value.item())
+
+
+@dataclass(frozen=True, eq=False)
+class _Loss(_Refusing):
+    """The `MatrixLoss`."""
+
+    reader: _Reader
+    fold: Fold
+    sign: float
+    is_centred: bool = False
+    benchmarked: bool = True
+
+    @property
+    def probability(self) -> Floats:
+        return self.fold.probability()
+
+    def centred(self, like: "_Loss") -> "_Loss":
+        if like is not self:
+            raise _OtherShapeError
+        return replace(self, is_centred=True)
+
+    def negated(self) -> "_Loss":
+        return replace(self, sign=-self.sign)
+
+    def mean(self) -> Any:
+        if self.is_centred:
+            return self.reader.affine((), np.zeros(0), 0.0)
+        return self.reader.affine(self.fold.columns, *self._source().mean().times(self.sign))
+
+    def factor(self) -> Any:
+        source = self._source()
+        if not source.factored:
+            return self.reader.variable(self._design(), (2,))
+        rows = source.spread() if self.is_centred else stacked(source.spread(), source.mean())
+        return self.reader.affine(self.fold.columns, *rows)
+
+    def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
+        if kernel.has_corners:
+            raise _OtherShapeError
+        return self.reader.variable(Smooth(1.0, self._design(unit), kernel))
+
+    def squared_hinge(self, threshold: float) -> Any:
+        design = self._design(shift=-threshold)
+        return self.reader.variable(Smooth(1.0, design, kernels.SQUARED_HINGE))
+
+    def threshold(self, level: float) -> Any:
+        if not self.reader.with_hinges:
+            raise _OtherShapeError
+        return self.reader.variable(_Threshold(1 - level))
+
+    def hinge(self, threshold: Any = 0.0) -> Any:
+        if not self.reader.with_hinges:
+            raise _OtherShapeError
+        if isinstance(threshold, cp.Variable):
+            hinge = Hinge(1.0, self._design(), self.reader.meanings[threshold.id].tail)
+        else:
+            hinge = Hinge(1.0, self._design(shift=-threshold), None)
+        return self.reader.variable(hinge)
+
+    def _source(self) -> FoldLoss:
+        is_factored = self.fold.matrix in self.reader.task.variables.factored
+        return FoldLoss(self.fold, None, len(self.fold.columns), is_factored, self.benchmarked)
+
+    def _design(self, unit: float = 1.0, shift: float = 0.0) -> Design:
+        places = self.reader.task.variables.positions(self.fold.columns)
+        form = self.sign / unit, shift, self.is_centred, self.benchmarked
+        return Design(self.fold, places, self.reader.count, self.probability, *form)

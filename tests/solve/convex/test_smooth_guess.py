@@ -1,0 +1,103 @@
+"""Wide tasks with hinges: the guess is near, and the program after it is exact."""
+
+import logging
+import re
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from tables import INVESTED, is_tied, matrix, returns, solve
+
+import psgrun
+from psgrun.solve.convex import warm_start
+from psgrun.solve.convex.smooth_guess import rounded_hinge
+from psgrun.solve.model.call_scaling import WarmStart
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
+
+BUDGET = "Constraint: budget, == 1\n linear(matrix_ones)\n"
+CVAR = "minimize\n cvar_risk(0.9, matrix_r)\n"
+LIMIT = "Constraint: risk, <= {}\n cvar_risk(0.9, matrix_r)\n"
+STATEMENTS = {
+    "CVaR": CVAR + INVESTED,
+    "credit": f"minimize\n cvar_risk(0.95, matrix_credit)\n{BUDGET}Box: >= 0, <= 0.021\n",
+    "gross limit": f"{CVAR}{BUDGET}Constraint: <= 1.3\n polynom_abs(matrix_ones)\n",
+    "CVaR limit": f"maximize\n avg_g(matrix_r)\n{LIMIT.format(0.9)}{INVESTED}",
+    "quadratic": f"minimize\n avg(matrix_r)\n variance(matrix_r)\n{LIMIT.format(0.5)}{INVESTED}",
+    "quantile": "minimize\n kb_err(0.9, matrix_fit)\n",
+    "L1 quantile": "minimize\n kb_err(0.3, matrix_fit)\n 0.02 * polynom_abs(matrix_ones)\n",
+}
+
+
+def data(seed, rows=700, columns=150):
+    rng = np.random.default_rng(seed)
+    values, rates = rng.normal(size=(rows, columns)), rng.uniform(0.01, 0.05, columns)
+    defaults = rng.random((rows, columns)) < rates * rng.exponential(size=(rows, 1))
+    return {
+        "matrix_r": matrix(100 * returns(rng, rows, columns), None, rng.dirichlet([9] * rows)),
+        "matrix_credit": matrix(rates * rng.uniform(0.6, 1, columns) - 0.6 * defaults),
+        "matrix_fit": matrix(values, values[:, :3].sum(axis=1) + rng.standard_t(3, rows)),
+        "matrix_ones": matrix(np.ones(columns)),
+    }
+
+
+def textbook_optimum(statement, given):
+    (model,) = psgrun.to_cvxpy(statement, given).values()
+    return model.problem.solve(cp.CLARABEL)
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_few_small_programs_reach_the_optimum_of_the_whole(name, caplog):
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(STATEMENTS[name], **data(1))
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(textbook_optimum(STATEMENTS[name], data(1)), rel=1e-6)
+    heights = list(map(int, re.findall(r" on (\d+) rows", caplog.text)))
+    assert len(heights) <= 4 and max(heights) < 500
+
+
+@pytest.mark.parametrize("tail", [None, 0.2])
+def test_a_rounded_hinge_has_the_slopes_and_curvatures_of_its_value(tail):
+    rng = np.random.default_rng(0)
+    z, p, way = rng.normal(size=50), rng.dirichlet(np.ones(50)), 1e-4 * rng.normal(size=50)
+    here, ahead, behind = (rounded_hinge(0.5, tail, z + k * way, p) for k in (0, 1, -1))
+    bend = here.curvatures @ way**2 - (here.flat @ way if tail else 0) ** 2
+    assert (ahead.value - behind.value) / 2 == pytest.approx(here.slopes @ way, rel=1e-6)
+    assert ahead.value + behind.value - 2 * here.value == pytest.approx(bend, rel=1e-3)
+
+
+def park_all_but_the_last(monkeypatch):
+    def guess(task):
+        return WarmStart(np.eye(len(task.lower))[-1], 0.0)
+
+    monkeypatch.setattr(warm_start, "smooth_guess", guess)
+
+
+def test_parked_columns_are_priced_however_bad_the_guess(monkeypatch):
+    usual = solve(STATEMENTS["CVaR"], **data(2))
+    park_all_but_the_last(monkeypatch)
+    assert solve(STATEMENTS["CVaR"], **data(2)).coordinates == pytest.approx(usual.coordinates)
+
+
+def test_parked_columns_take_part_in_ties_and_conflicts(monkeypatch):
+    given = data(3, 200, 120)
+    best = int(solve(STATEMENTS["CVaR"], **given).coordinates.argmax())
+    given["matrix_r"][1][:, best - 1] = given["matrix_r"][1][:, best]
+    park_all_but_the_last(monkeypatch)
+    result = solve(STATEMENTS["CVaR"], **given)
+    assert is_tied(result)
+    assert result.coordinates[best - 1] == pytest.approx(result.coordinates[best], rel=1e-6)
+    means = given["matrix_r"][1][:, -1] @ given["matrix_r"][1][:, :-1]
+    for share, status in ((0.999, "optimal"), (1.001, "infeasible")):
+        floor = f"Constraint: >= {share * means.max()}\n avg_g(matrix_r)\n"
+        assert solve(CVAR + floor + INVESTED, **given).status == status
+
+
+def test_a_limit_out_of_reach_is_refuted_without_a_failed_program(caplog):
+    statement = f"maximize\n avg_g(matrix_r)\n{LIMIT.format(0.01)}{INVESTED}"
+    least = solve(STATEMENTS["CVaR"], **data(4, 100, 300)).objective
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(statement.replace("0.01", repr(least / 2)), **data(4, 100, 300))
+    assert result.status == "infeasible"
+    assert f"risk comes no nearer than {least:.9g}" in "".join(result.conflicts)
+    assert "verdict: failed" not in caplog.text
