@@ -8,7 +8,7 @@ from scipy.special import xlogy
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
 from psgrun.functions.derive import Measure, check_pairs, family, loss_extents
-from psgrun.functions.distribution import Sample
+from psgrun.functions.distribution import Sample, worst_rows
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.tails import buffered_probability
 from psgrun.functions.primitives import Expression, Loss, Primitives
@@ -20,9 +20,9 @@ def _integral_weights(z: Floats, p: Floats, tail: float) -> Floats:
     """Weights g with g . Z = the integral of CVaR_s(Z) over the last `tail` of the levels s."""
     if tail == 0:
         return 0 * p
-    order = np.argsort(-z)
+    order = worst_rows(z, p, tail)
     beyond = np.minimum(np.cumsum(p[order]), tail)
-    weights = np.empty(len(z))
+    weights = np.zeros(len(z))
     weights[order] = np.diff(beyond - xlogy(beyond, beyond / tail), prepend=0)
     return weights
 
