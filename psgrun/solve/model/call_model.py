@@ -62,6 +62,7 @@ class CallModel:
     constraints: list[Any] = field(default_factory=list)
     screens: list[Screen | FeasibleStages] = field(default_factory=list)
     thresholds: dict[int, Threshold] = field(default_factory=dict)  # by their variable's id
+    hinge_count: int = 0
 
     def __post_init__(self) -> None:
         task, scale, guess = self.task, self.formulation.scale, self.formulation.guess
@@ -92,8 +93,10 @@ class CallModel:
         return self.made[key]
 
     def hinges(self, pieces: Pieces, p: Floats, threshold: Threshold) -> Any:
+        self.hinge_count += 1
+
         def bind(cost: float | None) -> Linear:
-            if self.pool.takes(is_cost=cost is not None):
+            if self.pool.takes(self.hinge_count, is_cost=cost is not None):
                 return self.pool.add(self.scaling, pieces, p, threshold)
             self.screens.append(band := Hinges(self.scaling, pieces, p, threshold))
             return band.bind(cost)

@@ -15,36 +15,33 @@ from psgrun.solve.model.pieces import Pieces
 from psgrun.solve.model.screening import Threshold
 from psgrun.solve.task import Task
 
-# From so many losses on, cuts are quicker than a band each. Bands are cheap in the
+# From so many hinges on, cuts are quicker than a band each. Bands are cheap in the
 # objective, where their rows only bound a dual.
 _MANY_LIMITS, _MANY_COSTS = 2, 12
 _CUTS_PER_LOSS = 2  # in one round; more of them mostly say the same
 _PLAIN_ROUNDS = 5  # in which solutions move too far for their mean to tell anything
 
 
-def _screened_losses(terms: Sequence[Term]) -> int:
-    calls = (t.call for t in terms if t.call.function.screened and not t.call.function.discrete)
-    return sum(len(call.arguments) if call.function.variadic else 1 for call in calls)
+def _screened_terms(terms: Sequence[Term]) -> int:
+    return sum(t.call.function.screened and not t.call.function.discrete for t in terms)
 
 
 class HingePool:
     """The hinges that are known by cuts, as one screen."""
 
     def __init__(self, task: Task) -> None:
-        self._costs = _screened_losses(task.objective)
-        self._limits = _screened_losses(task.terms[len(task.objective) :])
+        self._costs = _screened_terms(task.objective)
+        self._limits = _screened_terms(task.terms[len(task.objective) :])
         self.losses: list[AggregateCuts] = []
         self.frozen = False
         self.rounds = 0
         self._added: dict[tuple[Pieces, int], tuple[Floats, list[PooledHinge]]] = {}
 
-    def takes(self, is_cost: bool) -> bool:
-        """`is_cost` says that the hinge does nothing but add to the objective."""
-        return (
-            self._costs >= _MANY_COSTS
-            if is_cost
-            else max(self._limits, self._costs) >= _MANY_LIMITS
-        )
+    def takes(self, count: int, is_cost: bool) -> bool:
+        """A hinge of a call that has so many. `is_cost`: it only adds to the objective."""
+        if is_cost:
+            return max(count, self._costs) >= _MANY_COSTS
+        return max(count, self._limits) >= _MANY_LIMITS
 
     def add(self, scaling: CallScaling, pieces: Pieces, p: Floats, threshold: Threshold) -> Linear:
         hinge = PooledHinge(scaling, threshold, scaling.program.add_column(0.0))
