@@ -4,13 +4,15 @@
 """
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.rows import dense
-from psgrun.solve.model.affine import Affine, AffineRows, Listed, stacked
+from psgrun.solve.model.affine import Affine, AffineRows, Listed, Moved, stacked
 from psgrun.solve.model.two_stage import StageCosts
 
 
@@ -36,7 +38,7 @@ class Largest:
     def top(self, base: Floats) -> tuple[Floats, Indices]:
         """Each row's loss, and the piece that gives it."""
         if self.is_affine:
-            return base[0], np.broadcast_to(0, base.shape[1])
+            return base[0], _zeros(base.shape[1])
         return base.max(axis=0), base.argmax(axis=0)
 
     def rival(self, base: Floats, piece: Indices) -> Indices:
@@ -62,7 +64,18 @@ class Largest:
         return Listed(stacked(*totals)).total(np.ones(len(totals)))
 
     def thinned(self, index: Indices) -> "Largest":
-        return Largest(tuple(Listed(part.rows(index)) for part in self.parts))
+        return Largest(tuple(_thinned(part, index) for part in self.parts))
+
+
+@lru_cache
+def _zeros(count: int) -> Indices:
+    return np.broadcast_to(0, count)
+
+
+def _thinned(loss: Affine, index: Indices) -> Affine:
+    if isinstance(loss, Moved):  # its shift stays apart, where it fills no sparse row
+        return replace(loss, inner=_thinned(loss.inner, index))
+    return Listed(loss.rows(index))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,3 +126,11 @@ class Drawdowns:
 
 
 Pieces = Largest | Drawdowns | StageCosts
+
+
+def apart_from_shift(pieces: Pieces) -> tuple[Pieces, AffineRows | None]:
+    """Sparse rows without the dense part that all of them share, such as a mean, and that part."""
+    loss = pieces.parts[0] if isinstance(pieces, Largest) and pieces.is_affine else None
+    if isinstance(loss, Moved) and sparse.issparse(loss.inner.rows(np.zeros(1, int)).slopes):
+        return Largest((replace(loss, shift=None),)), loss.shift
+    return pieces, None

@@ -12,7 +12,7 @@ from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
-from psgrun.solve.model.pieces import Pieces
+from psgrun.solve.model.pieces import Pieces, apart_from_shift
 
 ZERO = -1  # the piece of a hinge that is 0
 
@@ -22,7 +22,10 @@ def smallest(values: Floats, count: int) -> Indices:
     if count < len(values):
         limit = np.partition(values, count - 1)[count - 1]
         if limit < np.inf:
-            below, ties = np.flatnonzero(values < limit), np.flatnonzero(values == limit)
+            near = np.flatnonzero(values <= limit)
+            if len(near) == count:
+                return near
+            below, ties = near[values[near] < limit], near[values[near] == limit]
             room = count - len(below)  # spread over the ties, which may be sorted in some way
             return np.sort(np.append(below, ties[np.arange(room) * len(ties) // room]))
     return np.flatnonzero(values < np.inf)
@@ -38,6 +41,18 @@ class Threshold:
 
     def at(self, w: Floats, size: float) -> float:
         return self.guess if self.column is None else float(w[self.column]) * size
+
+
+def _shift_column(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[Linear]]:
+    """The pieces whose rows to write. What they leave out, if anything, is minus the value."""
+    plain, shift = apart_from_shift(pieces)
+    if shift is None:
+        return pieces, []
+    value = scaling.scaled(shift)
+    start = value.slopes @ (scaling.guess / scaling.steps) + value.constant
+    less = Linear(np.array([scaling.program.add_column(start=start)]), -np.ones(1))
+    scaling.program.add_row(summed([value, less]), 0.0, 0.0)
+    return plain, [less]
 
 
 class Hinges:
@@ -64,6 +79,7 @@ class Hinges:
         """`misplaced` is how many rows the guess may have on the wrong side, if that is known."""
         scaling, threshold = self.scaling, self.threshold
         self.base = self.pieces.base(scaling.guess)
+        self.written, self.shift = _shift_column(scaling, self.pieces)
         y, self.anchor = self.pieces.top(self.base)
         self.kink = 0.0 if threshold is None else threshold.guess
         self.above = np.ones(len(y), bool) if threshold is None else self._sides(y, threshold)
@@ -177,11 +193,11 @@ class Hinges:
         new, own = (piece != ZERO) * 1.0, self.above[index] * 1.0
         self.margin[index[piece == self._rivals(index)]] = np.inf
         if self.pieces.is_affine:
-            rows = self.pieces.rows(index, piece).times(new - own)
+            rows = self.written.rows(index, piece).times(new - own)
         else:
             rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
             rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
-        value, kink = self.scaling.scaled(rows), self._threshold(1.0)
+        value, kink = self.scaling.scaled(rows), summed([self._threshold(1.0), *self.shift])
         parts = [(value.columns, value.slopes), (kink.columns, np.outer(own - new, kink.slopes))]
         parts.append((excess[:, None], -np.ones((len(index), 1))))
         self.scaling.program.add_rows(parts, -np.inf, (new - own) * kink.constant - value.constant)
@@ -220,6 +236,8 @@ class Maximum:
         self.column = self.scaling.program.add_column(
             start=y[self.counts].max() / self.scaling.size
         )
+        self.written, shift = _shift_column(self.scaling, self.pieces)
+        self.ceiling = summed([single(self.column), *shift])
         count = int(min(self.scaling.roughness * 4 * self.scaling.freedom + 40, len(y)))
         index = smallest(np.where(self.counts, -y, np.inf), count)
         self._add(index, piece[index])
@@ -245,8 +263,8 @@ class Maximum:
 
     def _add(self, index: Indices, piece: Indices) -> None:
         self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
-        value = self.scaling.scaled(self.pieces.rows(index, piece))
-        own = np.array([self.column]), -np.ones((len(index), 1))
+        value = self.scaling.scaled(self.written.rows(index, piece))
+        own = self.ceiling.columns, np.tile(-self.ceiling.slopes, (len(index), 1))
         self.scaling.program.add_rows(
             [(value.columns, value.slopes), own], -np.inf, -value.constant
         )
