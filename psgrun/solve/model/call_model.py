@@ -1,6 +1,7 @@
 """The `Primitives` that one call's function is given."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,11 +19,12 @@ from psgrun.problem import Constraint
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model import big_m, quantiles
-from psgrun.solve.model.affine import AffineRows, FoldLoss, Listed, PairLoss
+from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Listed, PairLoss
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
 from psgrun.solve.model.cutting_planes import CuttingPlanes
 from psgrun.solve.model.distance import add_distance
+from psgrun.solve.model.drawdown_columns import drawdown_columns
 from psgrun.solve.model.hinge_pool import HingePool
 from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
 from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
@@ -33,6 +35,7 @@ from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
 
 Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
+_ROWS_PER_VARIABLE = 3  # up to which a row for each drawdown is cheaper than finding their peaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,10 +203,19 @@ class CallModel:
         paths = [loss.all_pieces().parts[0] for loss in losses]
         length = len(losses[0].all_weights())
         count = length * len(paths)
+        if count <= min(_ROWS_PER_VARIABLE * len(self.names), self.most_rows):
+            return self._written_drawdowns(paths, length)
         pieces, p = self.shared(
             (Drawdowns, *paths), lambda: (Drawdowns.of(paths, length), np.full(count, 1 / count))
         )
         return PieceLoss(self, lambda: pieces, lambda: p)
+
+    def _written_drawdowns(self, paths: list[Affine], length: int) -> SourceLoss:
+        """As the losses of a model whose variables are columns that bound the drawdowns."""
+        key, inner = (drawdown_columns, *paths), copy(self)
+        scaling, loss = self.shared(key, lambda: drawdown_columns(self.scaling, paths, length))
+        inner.scaling = scaling.in_units_of(self.size)
+        return SourceLoss.of(inner, loss, 1.0)
 
     def quantile(self, loss: PieceLoss, level: float) -> Any:
         assert self.formulation.fixing is not None

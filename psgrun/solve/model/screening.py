@@ -12,7 +12,7 @@ from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
-from psgrun.solve.model.pieces import Pieces, apart_from_shift
+from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shift
 
 ZERO = -1  # the piece of a hinge that is 0
 
@@ -53,6 +53,13 @@ def _shift_column(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[Li
     less = Linear(np.array([scaling.program.add_column(start=start)]), -np.ones(1))
     scaling.program.add_row(summed([value, less]), 0.0, 0.0)
     return plain, [less]
+
+
+def _listed_pieces(scaling: CallScaling, pieces: Pieces) -> range:
+    """Those to write for every row at once: without a guess, any may be the largest."""
+    if scaling.roughness < np.inf or not isinstance(pieces, Largest) or pieces.is_affine:
+        return range(0)
+    return range(len(pieces.parts))
 
 
 class Hinges:
@@ -98,6 +105,10 @@ class Hinges:
             variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
             misplaced = scaling.roughness * math.sqrt(variance)
         self._widen(int(min(3 * misplaced + 2 * scaling.freedom + 20, len(y))))
+        for piece in _listed_pieces(scaling, self.pieces):
+            is_new = (self.anchor != piece) & (self._rivals(np.arange(len(y))) != piece)
+            index = np.flatnonzero(is_new & (self.p > 0))
+            self._add(index, np.full(len(index), piece))
         return summed(parts)
 
     def _sides(self, y: Floats, threshold: Threshold) -> Flags:
@@ -241,6 +252,9 @@ class Maximum:
         count = int(min(self.scaling.roughness * 4 * self.scaling.freedom + 40, len(y)))
         index = smallest(np.where(self.counts, -y, np.inf), count)
         self._add(index, piece[index])
+        for other in _listed_pieces(self.scaling, self.pieces):
+            if len(rest := index[piece[index] != other]):
+                self._add(rest, np.full(len(rest), other))
         return single(self.column)
 
     def refine(self, w: Floats, rough: bool) -> bool:
