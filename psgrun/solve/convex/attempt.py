@@ -9,12 +9,13 @@ from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.table import solvers_for
 from psgrun.solve.conic.answer import Stop
+from psgrun.solve.conic.cones import ConeKind
 from psgrun.solve.convex.certify import certify
 from psgrun.solve.convex.least_norm import with_least_norm
 from psgrun.solve.convex.outer_approximation import outer_approximation
 from psgrun.solve.convex.row_generation import Run, generate_rows
 from psgrun.solve.model.call_model import Formulation
-from psgrun.solve.model.relaxation import Relaxation
+from psgrun.solve.model.relaxation import Relaxation, most_scenarios
 from psgrun.solve.scaling.scale import Scale, rescaled, scale_for
 from psgrun.solve.task import Outcome, Task
 
@@ -50,9 +51,13 @@ def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties
         omits_bounds=relaxation.omits_bounds,
         is_vertex=run.answer.is_vertex and not task.integer.any(),
         has_odd_units=is_odd,
-        is_smooth=bool(relaxation.sums),
+        is_smooth=bool(relaxation.sums) or _has_cone_per_row(task, run),
         has_next_solver=(formulation.rank or 0) + 1 < len(solvers_for(run.form, task.solver)),
     )
+
+
+def _has_cone_per_row(task: Task, run: Run) -> bool:
+    return most_scenarios(task) > 0 and any(c.kind is ConeKind.EXPONENTIAL for c in run.form.cones)
 
 
 def _scale_shown(relaxation: Relaxation, run: Run) -> tuple[Floats | None, Scale | None]:

@@ -18,7 +18,7 @@ def bound_by(scaling: CallScaling, column: int, tangent: Linear) -> int:
 
 def drawn_towards(inner: Floats, solution: Floats) -> Floats:
     """Solutions jump about, so a cut near their running mean does more good."""
-    return 0.8 * inner + 0.2 * solution
+    return 0.85 * inner + 0.15 * solution
 
 
 class Cuts:

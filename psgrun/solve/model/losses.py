@@ -21,6 +21,7 @@ from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 
 _WIDEST_TRIANGLE = 500  # a sparse matrix with more columns is cheaper to keep as it is
+_FEWEST_CONES, _ROWS_PER_CORNER = 30, 3  # where cones are quicker than Newton steps and tangents
 
 
 class Host(Protocol):
@@ -219,7 +220,9 @@ class SourceLoss(PieceLoss):
         loss = loss if shift is None else Moved(loss, 1.0, shift)
         if self.model.cones_only and kernel.has_corners:
             return self._by_tangents(kernel, unit)
-        if self.model.cones_only:
+        # With about a row per variable, the optimum is mostly on a corner.
+        is_wide = _FEWEST_CONES <= len(p) <= _ROWS_PER_CORNER * len(self.model.scaling.columns)
+        if self.model.cones_only or (kernel.has_corners and is_wide):
             rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
             return kernel.cone(self.model.rows(rows), p, self.model.require)
         return self.model.screened(SmoothSum(self.model.scaling.in_units_of(unit), loss, p, kernel))

@@ -15,6 +15,7 @@ from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shift
 
 ZERO = -1  # the piece of a hinge that is 0
+_FEW_COLUMNS = 15
 
 
 def smallest(values: Floats, count: int) -> Indices:
@@ -104,7 +105,9 @@ class Hinges:
             # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
             variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
             misplaced = scaling.roughness * math.sqrt(variance)
-        self._widen(int(min(3 * misplaced + 2 * scaling.freedom + 20, len(y))))
+        # With few variables, a further round costs more than a wider band does.
+        spare = 5 if cost is not None and len(scaling.columns) <= _FEW_COLUMNS else 3
+        self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
         for piece in _listed_pieces(scaling, self.pieces):
             is_new = (self.anchor != piece) & (self._rivals(np.arange(len(y))) != piece)
             index = np.flatnonzero(is_new & (self.p > 0))

@@ -1,5 +1,8 @@
 """The fast path is exact: it agrees with the textbook model on random problems."""
 
+import logging
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -145,3 +148,48 @@ def test_assets_left_out_of_a_conic_solve_come_back_when_needed(call):
     textbook.optimum(objective, [cp.sum(x) == 1])
     assert result.status == "optimal"
     assert result.point.to_numpy() == pytest.approx(x.value, abs=1e-5)
+
+
+def programs_of(caplog, statement, **data):
+    """The result, and the number of entries in each program that a solver was given."""
+    with caplog.at_level(logging.DEBUG, "psgrun.solve.backends.session"):
+        result = solve(statement, **data)
+    return result, [int(count) for count in re.findall(r"(\d+) entries", caplog.text)]
+
+
+def exported_optimum(statement, data):
+    (model,) = psgrun.to_cvxpy(statement, data).values()
+    return model.problem.solve(cp.CLARABEL)
+
+
+@pytest.mark.parametrize("call", ["cvar_dev(0.8, M)", "max_dev_g(M)", "pm_dev(0.01, M)"])
+def test_centring_leaves_sparse_rows_sparse(call, caplog):
+    rng = np.random.default_rng(4)
+    values = sparse.csr_array((1 + 100 * returns(rng, 600, 25)) * (rng.random((600, 25)) < 0.08))
+    data = {"matrix_s": (names(25), values), "matrix_ones": matrix(np.ones(25))}
+    statement = f"minimize\n {call.replace('M', 'matrix_s')}\n{INVESTED}"
+    result, entries = programs_of(caplog, statement, **data)
+    assert result.objective == pytest.approx(exported_optimum(statement, data), rel=1e-6)
+    assert entries[-1] < 10 * int(re.findall(r"on (\d+) rows", caplog.text)[-1])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "max_comp_abs(matrix_sizes)",
+        "cvar_comp_abs(0.8, matrix_sizes)",
+        "drawdown_dev_avg_g(matrix_r)",
+        "cdarmulti_dev_g(0.8, matrix_r, G(matrix_r))",
+        "ulcer_dev_g(matrix_r)",
+        "edar_dev_g(0.8, matrix_r)",
+        "evar_risk_g(0.9, matrix_r)",
+    ],
+)
+def test_a_square_problem_takes_few_programs(call, caplog):
+    values = 100 * returns(np.random.default_rng(5), 40, 40)
+    data = {"matrix_r": matrix(values), "matrix_sizes": matrix(values.std(axis=0))}
+    data["matrix_ones"], statement = matrix(np.ones(40)), f"minimize\n {call}\n{INVESTED}"
+    result, entries = programs_of(caplog, statement, **data)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(exported_optimum(statement, data), rel=1e-5)
+    assert len(entries) <= 4
