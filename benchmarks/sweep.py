@@ -27,7 +27,6 @@ from threadpoolctl import threadpool_limits
 import psgrun
 from benchmarks import generate
 from benchmarks.workloads import INVESTED
-
 from psgrun.evaluation.values import result_at
 from psgrun.functions import CATALOGUE
 from psgrun.functions.record import Curvature, Function, Slot

@@ -11,7 +11,9 @@ from psgrun.solve.model.affine import Affine, FoldLoss
 from psgrun.solve.model.call_scaling import CallScaling
 
 
-def drawdown_columns(scaling: CallScaling, paths: list[Affine], length: int) -> tuple[CallScaling, FoldLoss]:
+def drawdown_columns(
+    scaling: CallScaling, paths: list[Affine], length: int
+) -> tuple[CallScaling, FoldLoss]:
     """Add a column per row. Returns a scaling with those as variables, and them as its losses."""
     program, later = scaling.program, np.arange(1, length)
     totals = np.cumsum([path.values(scaling.guess) for path in paths], axis=1)
