@@ -15,8 +15,8 @@ from psgrun.solve.model.pieces import Pieces
 from psgrun.solve.model.screening import Threshold
 from psgrun.solve.task import Task
 
-# From so many hinges on, cuts are quicker than a band each. Bands are cheap in the
-# objective, where their rows only bound a dual.
+# From so many hinges on, cuts are quicker than a band each. Bands are cheap in the objective,
+# where their rows only bound a dual.
 _MANY_LIMITS, _MANY_COSTS = 2, 12
 _CUTS_PER_LOSS = 2  # in one round; more of them mostly say the same
 _PLAIN_ROUNDS = 5  # in which solutions move too far for their mean to tell anything
@@ -33,7 +33,6 @@ class HingePool:
         self._costs = _screened_terms(task.objective)
         self._limits = _screened_terms(task.terms[len(task.objective) :])
         self.losses: list[AggregateCuts] = []
-        self.frozen = False
         self.rounds = 0
         self._added: dict[tuple[Pieces, int], tuple[Floats, list[PooledHinge]]] = {}
 
@@ -75,7 +74,7 @@ class HingePool:
         grew, outer = False, w[: len(place)]
         inside = np.minimum(outer - self.form.lower, self.form.upper - outer) > tol.SOLVER
         for loss, numbers in self._wanting(place, tol.ROUGH if rough else tol.ROUNDING):
-            freedom = 0 if self.frozen or rough else int(inside[loss.scaling.columns].sum()) + 1
+            freedom = 0 if rough else int(inside[loss.scaling.columns].sum()) + 1
             for number in numbers if is_last else numbers[:1]:
                 if (
                     loss.give_bands(number, freedom, self.rounds)
@@ -103,7 +102,6 @@ class HingePool:
                 yield loss, stretch[np.argsort(-depths[stretch])].tolist()
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
-        self.frozen = True
         for loss in self.losses:
             loss.freeze(column_duals, row_duals)
 
