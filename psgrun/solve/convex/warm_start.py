@@ -1,6 +1,7 @@
 """A first guess for screening. It depends on the task alone, and only the time depends on it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -97,6 +98,7 @@ def _on_rows(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
 
 def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) -> WarmStart:
     """The rough solution on so many rows. Limits give way, since a sample may not meet them."""
+    task = _with_few_limits(task)
     elastic = [c for c in task.constraints if c.is_screened or c.is_discrete]
     formulation = Formulation(scale_for(task), guess, rows, fixing=fixing, elastic=elastic)
     relaxation = Relaxation(task, formulation)
@@ -106,6 +108,16 @@ def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) ->
     if found.stop is not Stop.SOLVED:
         return replace(guess, roughness=min(guess.roughness, 3.0))
     return WarmStart(found.answer.w[: len(task.lower)] * relaxation.steps, 1.0)
+
+
+def _with_few_limits(task: Task) -> Task:
+    """Of many like limits on scenarios, a dozen that are spread evenly guide a guess as well."""
+    kinds = defaultdict(list)
+    for constraint in task.constraints:
+        if constraint.is_screened and not constraint.is_discrete:
+            kinds[tuple(term.call.function.name for term in constraint.terms)].append(constraint)
+    dropped = {c for like in kinds.values() for c in set(like) - set(like[:: len(like) // 12 or 1])}
+    return replace(task, constraints=tuple(c for c in task.constraints if c not in dropped))
 
 
 def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashable] | None:
