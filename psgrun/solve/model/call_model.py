@@ -99,7 +99,8 @@ class CallModel:
         self.hinge_count += 1
 
         def bind(cost: float | None) -> Linear:
-            if self.pool.takes(self.hinge_count, is_cost=cost is not None):
+            is_sharp = self.scaling.roughness == 0  # then a band is tiny
+            if not is_sharp and self.pool.takes(self.hinge_count, is_cost=cost is not None):
                 return self.pool.add(self.scaling, pieces, p, threshold)
             self.screens.append(band := Hinges(self.scaling, pieces, p, threshold))
             return band.bind(cost)
