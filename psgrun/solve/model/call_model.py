@@ -71,6 +71,7 @@ class CallModel:
         task, scale, guess = self.task, self.formulation.scale, self.formulation.guess
         self.size, self.unit = scale.of_call(task, self.call)
         self.most_rows, self.cones_only = self.formulation.most_rows, self.formulation.cones_only
+        self.takes_cones = not (task.solver or task.is_discrete)  # the usual solvers do
         self.names = variables_of(self.call)
         columns = task.variables.positions(self.names)
         inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > tol.SOLVER * scale.columns

@@ -21,7 +21,7 @@ from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 
 _WIDEST_TRIANGLE = 500  # a sparse matrix with more columns is cheaper to keep as it is
-_FEWEST_CONES, _ROWS_PER_CORNER = 30, 3  # where cones are quicker than Newton steps and tangents
+_FEWEST_CONES = 30  # on fewer rows, Newton steps are quick in any case
 
 
 class Host(Protocol):
@@ -31,6 +31,7 @@ class Host(Protocol):
     size: float
     most_rows: int
     cones_only: bool
+    takes_cones: bool
     thresholds: dict[int, Threshold]
 
     def placeholder(
@@ -220,9 +221,10 @@ class SourceLoss(PieceLoss):
         loss = loss if shift is None else Moved(loss, 1.0, shift)
         if self.model.cones_only and kernel.has_corners:
             return self._by_tangents(kernel, unit)
-        # With about a row per variable, the optimum is mostly on a corner.
-        is_wide = _FEWEST_CONES <= len(p) <= _ROWS_PER_CORNER * len(self.model.scaling.columns)
-        if self.model.cones_only or (kernel.has_corners and is_wide):
+        # With about a row per variable, Newton steps end on corners or find too little curvature.
+        rows_each = 3 if kernel.has_corners else 1 if kernel.flat_below_zero else 0
+        most = rows_each * len(self.model.scaling.columns)
+        if self.model.cones_only or (self.model.takes_cones and _FEWEST_CONES <= len(p) <= most):
             rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
             return kernel.cone(self.model.rows(rows), p, self.model.require)
         return self.model.screened(SmoothSum(self.model.scaling.in_units_of(unit), loss, p, kernel))

@@ -183,6 +183,7 @@ def test_centring_leaves_sparse_rows_sparse(call, caplog):
         "ulcer_dev_g(matrix_r)",
         "edar_dev_g(0.8, matrix_r)",
         "evar_risk_g(0.9, matrix_r)",
+        "pm2_pen_g(0, matrix_r)",
     ],
 )
 def test_a_square_problem_takes_few_programs(call, caplog):
