@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from psgrun.common.arrays import Indices
+from psgrun.common.sheet import Cell, Sheet, apart, setting_columns
 from psgrun.data.timeline import Timeline, rows_per_year
 from psgrun.evaluation.pooling import common_places
 from psgrun.output.passes import Passes, timeline_of
 from psgrun.output.record import gains_of, track_of
 from psgrun.output.rows import Setting
-from psgrun.output.table import Cell, Sheet, apart, setting_columns
 
 FIGURES = ("mean", "volatility", "sharpe", "max_drawdown", "turnover")
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from psgrun.common.sheet import Cell, Sheet, apart, setting_columns
 from psgrun.output.calls import Part
 from psgrun.output.rows import Row, Setting
-from psgrun.output.table import Cell, Sheet, apart, excerpt, setting_columns
 
 _STATISTICS = [f"{sample}_{figure}" for sample in Part for figure in ("mean", "se")]
 
@@ -81,51 +81,3 @@ def comparisons(scores: Sequence[Score]) -> list[list[Score]]:
         if Part.HELD_OUT in score.values:
             groups[score.function].append(score)
     return [sorted(group, key=lambda score: score.place) for group in groups.values()]
-
-
-def by_function(scores: Sequence[Score]) -> list[list[Score]]:
-    """The scores worth showing, grouped by model and function; those with held-out values first.
-
-    Functions that are off the split and the same in every fold, like a budget, are left out.
-    """
-    groups = defaultdict(list)
-    for score in scores:
-        groups[score.model, score.function].append(score)
-    telling = [group for group in groups.values() if any(map(_is_telling, group))]
-    groups_shown = telling or list(groups.values())
-    return sorted(groups_shown, key=lambda group: Part.HELD_OUT not in group[0].values)
-
-
-def _is_telling(score: Score) -> bool:
-    mean, error = score.estimate(Part.OTHER)
-    return set(score.values) != {Part.OTHER} or (error or 0.0) > 1e-7 * abs(mean or 0.0)
-
-
-def telling_places(group: Sequence[Score], most: int) -> Sequence[int]:
-    """Which settings a short table shows. The best is among them, be it the least or greatest."""
-    means = {
-        place: score.estimate(Part.HELD_OUT)[0] if score.pooled is None else score.pooled
-        for place, score in enumerate(group)
-    }
-    ranked = sorted((mean, place) for place, mean in means.items() if mean is not None)
-    extremes = [place for _, place in ranked[:1] + ranked[-1:]]
-    return sorted({*excerpt([score.failed > 0 for score in group], most), *extremes})
-
-
-def readable_table(group: Sequence[Score]) -> Sheet:
-    """One function's scores for people to read, with a line per model and setting."""
-    samples = [sample for sample in Part if any(sample in score.values for score in group)]
-    names = list(dict.fromkeys(name for score in group for name, _ in score.setting))
-    titles = {Part.IN_SAMPLE: "in-sample", Part.HELD_OUT: "held-out", Part.OTHER: "mean"}
-    headings = [heading for sample in samples for heading in (titles[sample], "std. error")]
-    has_models = len({score.model for score in group}) > 1
-    has_pooled = any(score.pooled is not None for score in group)
-    rows: list[list[Cell]] = [
-        [*[score.model] * has_models, *map(dict(score.setting).get, names)]
-        + [score.pooled] * has_pooled
-        + [figure for sample in samples for figure in score.estimate(sample)]
-        + [score.folds, score.failed]
-        for score in group
-    ]
-    leading = ["model"] * has_models + names + ["pooled"] * has_pooled
-    return Sheet([*leading, *headings, "folds", "failed"], rows)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from psgrun.common.sheet import Cell, Sheet, apart, typed
 from psgrun.output.rows import Row
-from psgrun.output.table import Cell, Sheet, apart, typed
 from psgrun.result import Result
 
 _LEADING = ("problem", "status", "objective")
