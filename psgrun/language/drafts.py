@@ -229,7 +229,9 @@ def unused_names(
             for tune in part.tunes:
                 yield from ((tune.header.number, n) for n in tune.names[:1] if n not in part.text)
         else:
-            for name in part.names:
+            # A walk's performance is on its held-out part, whether or not a call names that.
+            is_walk = part.header.text[part.passes :].lstrip().startswith("walkforward")
+            for name in part.names[::2] if is_walk else part.names:
                 if not part.mentions(name) and name not in outer_items:
                     yield part.header.number, name
             yield from unused_names(part.body, outer_items + part.header.text[part.passes :])

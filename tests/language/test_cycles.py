@@ -125,3 +125,8 @@ def test_syntax_check_needs_no_data_and_judges_no_convexity():
 def test_syntax_check_sees_the_last_pass(item):
     with pytest.raises(InputError, match=r"s\.txt:3:"):
         check_syntax(f"for {{#f}} = {{avg(matrix_a)}}, {{{item}}}\nminimize\n #f", "s.txt")
+
+
+def test_a_walk_need_not_mention_its_held_out_part():
+    problems = check("for {#a; #b; #k} = WalkForward(1, 1, matrix_r)\nProblem: p#k\n avg(#a)")
+    assert not any(problem.notes for problem in problems)
