@@ -17,7 +17,7 @@ from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.nonconvex.own_fit import own_fit
 from psgrun.solve.nonconvex.search import search
 from psgrun.solve.reductions.change_of_basis import ChangeOfBasis
-from psgrun.solve.reductions.dust import without_dust
+from psgrun.solve.reductions.dust import with_time_for_dust, without_dust
 from psgrun.solve.reductions.presolve import Presolve
 from psgrun.solve.reductions.quasiconvex import LevelSets, lower_level
 from psgrun.solve.reductions.ratios import RatioLimits, best_ratio, difference, lone_ratio
@@ -34,9 +34,9 @@ class Reduction(Protocol):
 
 def optimize(task: Task, settle_ties: bool = True) -> Outcome:
     """Without `settle_ties` any best point will do, whatever its norm or its dust."""
-    outcome = _optimum(task, settle_ties)
     if not settle_ties:
-        return outcome
+        return _optimum(task, False)
+    outcome = _optimum(with_time_for_dust(task), True)
     return without_dust(task, outcome, lambda pinned: _optimum(pinned, False))
 
 

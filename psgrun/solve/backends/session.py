@@ -30,6 +30,7 @@ class Session:
     task: Task
     rank: int | None = None
     sides: Any = None
+    polishes: bool = True  # if not, an interior point stays as the solver left it
     solver: Solver | None = None
 
     def solve(
@@ -37,13 +38,13 @@ class Session:
     ) -> Answer:
         answer, limits = Answer(Stop.FAILED, ""), Limits(self.task.deadline, nodes, start)
         if self.solver is not None:
-            answer = _ask(self.solver, form, limits)
+            answer = _ask(self.solver, form, limits, self.polishes)
             if answer.stop is not Stop.FAILED or self.rank is not None:
                 return answer
         suitable = solvers_for(form, self.task.solver, self.sides)
         for _, make in suitable[:2] if self.rank is None else suitable[: self.rank + 1][-1:]:
             self.solver = make()
-            answer = _ask(self.solver, form, limits)
+            answer = _ask(self.solver, form, limits, self.polishes)
             if answer.stop is not Stop.FAILED:
                 break
         return answer
@@ -53,12 +54,15 @@ class Session:
         return replace(self, sides=None, solver=None).solve(form)
 
 
-def _ask(solver: Solver, form: ConicProgram, limits: Limits) -> Answer:
+def _ask(solver: Solver, form: ConicProgram, limits: Limits, polishes: bool) -> Answer:
     if not limits.seconds:
         return Answer(Stop.LIMIT, "")
     started = time.perf_counter()
     try:
-        answer = _with_capped_costs(solver, form, limits) or _exact(solver, form, limits)
+        if polishes:
+            answer = _with_capped_costs(solver, form, limits) or _exact(solver, form, limits)
+        else:
+            answer = solver.solve(form, limits)
     except RefusedError:
         answer = Answer(Stop.FAILED, type(solver).__name__)
     _log.debug(

@@ -50,10 +50,11 @@ def generate_rows(
     relaxation: Relaxation,
     rough: bool = False,
     restrict: Callable[[ConicProgram], ConicProgram] | None = None,
+    polishes: bool = True,
 ) -> Run:
     """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
     rank = None if restrict else relaxation.formulation.rank  # which is then the integer solver's
-    session = Session(relaxation.task, rank, relaxation.sides)
+    session = Session(relaxation.task, rank, relaxation.sides, polishes)
     newton = None
     if relaxation.sums:
         newton = Newton(relaxation.sums, relaxation.weight, keep_tangents=restrict is not None)

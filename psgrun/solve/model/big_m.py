@@ -31,6 +31,7 @@ class Fixing:
 
     reference: Floats | None = None  # a point whose largest losses are given up
     states: Mapping[Call, Any] = field(default_factory=dict)  # of each call's switches
+    share: float = 1.0  # how much of each tail is given up; a CVaR bounds the rest
     keeps_order: bool = False  # with unequal probabilities, those losses stay the largest
     smoothed: list[SmoothQuantile] | None = None  # given this, quantiles are smoothed and join it
     ranges: Ranges | None = None  # given these, binaries choose, and `reference` is a start

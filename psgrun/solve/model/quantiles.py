@@ -43,6 +43,10 @@ def quantile(fixing: Fixing, loss: PieceLoss, level: float) -> Any:
     if fixing.reference is None:
         return cvar_model(loss, level)
     p, losses = loss.probability, loss.values(fixing.reference[model.scaling.columns])
+    if fixing.share < 1:
+        rest = np.where(given_up(losses, p, fixing.share * (1 - level)), 0, p)
+        total, rest = rest.sum(), rest / rest.sum()
+        return cvar_model(PieceLoss(model, lambda: loss.pieces, lambda: rest), level / total)
     if steps := _order_statistics(p, level):
         return sum(share * _largest(loss, ~given_up(losses, p, tail)) for share, tail in steps)
     ordered = _in_order(loss, losses, level) if fixing.keeps_order else None

@@ -20,6 +20,7 @@ from psgrun.solve.model.pieces import Pieces
 from psgrun.solve.model.screening import smallest
 
 _FEWEST_ROWS = 8  # that tell how a tail is spread
+_SHOWN_ROWS = 60  # that tell whether a matrix takes only a few values
 _MOST_CORRECTIONS = 12
 
 
@@ -107,6 +108,7 @@ class SmoothQuantile:
         count = max(min(int(self.side * len(self.p)), 500), 4 * len(self.scaling.columns) + 20)
         top = z.quantile(self.level)
         *_, slopes, self.copies = self.band(z, piece, top, count)
+        self.takes_few_values = len(np.unique(slopes[:_SHOWN_ROWS])) < slopes[:_SHOWN_ROWS].size / 3
         centred = slopes - slopes.mean(axis=0)
         hessian = centred.T @ centred
         hessian[np.diag_indices_from(hessian)] += tol.ALMOST * (slopes * slopes).sum(axis=0)

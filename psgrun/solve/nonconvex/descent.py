@@ -79,6 +79,7 @@ class Descent:
         run = generate_rows(
             self.relaxation,
             rough=True,
+            polishes=False,
             restrict=lambda form: replace(
                 form, cost=form.cost - np.append(pull, np.zeros(len(form.cost) - len(pull)))
             ),

@@ -6,7 +6,7 @@ guesses: each is worth what an exact convex solve makes of the rows that it give
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -20,7 +20,8 @@ _POINTS = 64
 _STEPS = 33
 _STEPS_PER_GENERATION = 3  # then the better half takes the place of the worse
 _PACE, _MOMENTUM = 0.7, 0.5  # of the heavy-ball steps, which move rows by about the ramp's width
-_MOST_BAND_ROWS = 2000
+_BAND_ERRORS = 6  # the width of a band, in sampling errors
+_FEWEST_BAND_ROWS, _MOST_BAND_ROWS = 100, 2000
 
 
 def _single(values: Floats) -> Any:
@@ -75,8 +76,9 @@ class Neighbourhood:
         self.steps = descent.relaxation.steps
         self.w = w = x / self.steps
         quantiles = [q for q in descent.quantiles if not q.pairing]
-        self.error = math.sqrt(len(w) * max((q.tail_rows for q in quantiles), default=1))
-        count = min(int(6 * self.error) + 100, _MOST_BAND_ROWS)
+        # So many places, by sampling error, the rows at a quantile are from where they belong.
+        self.error = math.sqrt(len(w) * max(q.tail_rows for q in quantiles))
+        count = min(int(_BAND_ERRORS * self.error) + _FEWEST_BAND_ROWS, _MOST_BAND_ROWS)
         assert descent.run is not None
         bounds = (descent.run.answer.w[q.column] * q.scaling.size for q in quantiles)
         self.bands = [
@@ -87,17 +89,21 @@ class Neighbourhood:
         pulls = descent.multipliers[[not q.pairing for q in descent.quantiles]]
         weights = pulls * [band.gap for band in self.bands]
         self.weights = (weights / weights.sum()).tolist()
-        metric = np.zeros((len(w), len(w)))
+        self._choose_basis(descent, float(weights.sum()), trades)
+
+    def _choose_basis(self, descent: Descent, unit: float, trades: bool) -> None:
+        """`unit` is what one place at the quantiles is worth in the descent's program."""
+        metric = np.zeros((len(self.w), len(self.w)))
         for band, weight in zip(self.bands, self.weights, strict=True):
             metric += weight / len(band.z) * band.slopes.T @ band.slopes
         # A price that the noise in a gradient cannot make up for keeps its variable on its bound.
-        noise = weights.sum() * np.sqrt(metric.diagonal() / self.error)
-        rest, tight, limits, room = _face(descent, w, 3 * noise)
+        noise = unit * np.sqrt(metric.diagonal() / self.error)
+        rest, tight, limits, room = _linearized(descent, self.w, 3 * noise)
         held = null_space(np.vstack([tight, rest * (not trades) / (np.abs(rest).max() or 1.0)]))
         sizes, directions = np.linalg.eigh(held.T @ metric @ held)
         matters = sizes > tol.ALMOST * sizes.max(initial=0)
         self.basis = held @ directions[:, matters] / np.sqrt(sizes[matters])
-        self.tilt = _single(rest @ self.basis / weights.sum())
+        self.tilt = _single(rest @ self.basis / unit)
         for band in self.bands:
             band.slopes = _single(band.slopes @ self.basis)
         limits = limits @ self.basis
@@ -156,17 +162,20 @@ class Neighbourhood:
         return moves, np.maximum(moves @ self.limits.T - self.room, 0).sum(axis=1)
 
 
-def _face(descent: Descent, w: Floats, noise: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """A basis of the moves that keep what holds tight, and `limits @ move <= room` on those."""
+class _Linearized(NamedTuple):
+    rest: Floats  # the slopes of all but quantiles and linear constraints, at their prices
+    tight: Floats  # the rows and bounds that stay as they are
+    limits: Floats  # the others, as `limits @ move <= room`
+    room: Floats
+
+
+def _linearized(descent: Descent, w: Floats, noise: Floats) -> _Linearized:
     assert descent.run is not None
     form, answer, count = descent.relaxation.form(), descent.run.answer, len(w)
     duals = np.append(answer.row_duals, np.zeros(len(form.row_lower)))[: len(form.row_lower)]
     is_simple = np.diff(form.matrix[:, count:].indptr) == 0
-    others = (
-        duals
-        * ~is_simple
-        * ~np.isin(np.arange(len(duals)), [r for q in descent.quantiles for r in q.rows])
-    )
+    others = duals * ~is_simple
+    others[[row for quantile in descent.quantiles for row in quantile.rows]] = 0
     rest = (form.gradient(answer.w) + others @ form.matrix)[:count]
     rows = np.vstack([form.matrix[is_simple][:, :count].toarray(), np.eye(count)])
     lower = np.append(form.row_lower[is_simple], form.lower[:count])
@@ -175,4 +184,4 @@ def _face(descent: Descent, w: Floats, noise: Floats) -> tuple[Floats, Floats, F
     is_held = (lower == upper) | ((prices[:, None] * np.abs(rows)) > noise).any(axis=1)
     tight, rows, lower, upper = rows[is_held], rows[~is_held], lower[~is_held], upper[~is_held]
     room = np.append(upper - rows @ w, rows @ w - lower)
-    return rest, tight, np.vstack([rows, -rows]), room
+    return _Linearized(rest, tight, np.vstack([rows, -rows]), room)

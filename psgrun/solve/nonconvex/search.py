@@ -68,6 +68,8 @@ def _improve_point(trials: Trials) -> None:
         counts.improve(trials)
         if trials.has_tails and (best := trials.best):
             tails.improve(trials, best.x, trials.states(best.x), thoroughly=True)
+    if trials.has_tails and (best := trials.best) and (trials.is_jagged or not trials.feasible):
+        tails.shrink_tails(trials, best.x, trials.states(best.x))
 
 
 def _fitting_scale(trials: Trials) -> Scale | None:

@@ -74,6 +74,7 @@ class Trials:
         self.has_unequal_tails = any(fold.matrix.probability is not None for fold in folds)
         self.best: Trial | None = None
         self.unbounded: Trial | None = None  # a far point of a restriction that has no optimum
+        self.is_jagged = False  # whether smoothing a quantile may hide its best points
         self.solves = 0
 
     @property

@@ -14,6 +14,15 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.model.big_m import State, states_at
 from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
+_SHARE_OF_TIME = 0.05
+
+
+def with_time_for_dust(task: Task) -> Task:
+    """A search takes all the time that it is given, so it is given a little less."""
+    if not (task.is_timed and _counts(task)):
+        return task
+    return replace(task, deadline=task.deadline - _SHARE_OF_TIME * task.seconds_left())
+
 
 def without_dust(task: Task, outcome: Outcome, solve: Callable[[Task], Outcome]) -> Outcome:
     """All of it if that is cheap enough, and else the cheapest part. A note tells what is left."""

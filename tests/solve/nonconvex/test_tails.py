@@ -107,3 +107,18 @@ def test_a_wide_box_gives_the_point_of_a_narrow_one_and_names_what_a_proof_needs
     assert (narrow.status, wide.status) == ("optimal", "feasible")
     assert wide.objective == pytest.approx(narrow.objective)
     assert any("bounds" in note and "x1" in note for note in wide.notes)
+
+
+def test_below_the_median_the_best_portfolio_is_one_asset():
+    values = returns(np.random.default_rng(0), 3000, 6)
+    data = {"matrix_r": matrix(values), "matrix_ones": matrix(np.ones(6))}
+    result = solve(f"minimize\n var_risk(0.3, matrix_r)\n{INVESTED}Solver: stages = 2", **data)
+    assert result.objective <= np.sort(-values, axis=0)[899].min() + 1e-12
+
+
+def test_more_pairs_than_could_be_listed():
+    rng = np.random.default_rng(4)
+    first, second = rng.normal([1, 1], [1, 2], (6000, 2)), rng.normal(0, [1, 2], (6000, 2))
+    data = {"matrix_a": matrix(first), "matrix_b": matrix(second), "matrix_ones": matrix([1, 1])}
+    result = solve(f"minimize\n pr_pen(0, L(matrix_a) - L(matrix_b))\n{BUDGET}", **data)
+    assert result.point.to_numpy() == pytest.approx([0.8, 0.2], abs=0.02)  # Fisher's direction
