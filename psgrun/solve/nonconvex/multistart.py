@@ -117,7 +117,7 @@ class Neighbourhood:
         count = self.basis.shape[1]
         if not count:
             return self.w * self.steps
-        reach = min(band.reach for band in self.bands) / 2
+        reach = min(_BAND_ERRORS * self.error, *(band.reach / 2 for band in self.bands))
         error = min(self.error * math.sqrt(count / len(self.w)), reach)
 
         def scattered(rows: int, length: float) -> Any:
@@ -158,7 +158,11 @@ class Neighbourhood:
         if not len(self.room):
             return moves, 0.0
         for _ in range(3):
-            moves -= np.maximum(moves @ self.limits.T - self.room, 0) @ self.limits
+            excess = np.maximum(moves @ self.limits.T - self.room, 0)
+            back = excess @ self.limits
+            # Limits may be nearly parallel, so their sum is cut to what they ask for together.
+            share = (excess * excess).sum(axis=1) / ((back * back).sum(axis=1) + tol.ALMOST)
+            moves -= np.minimum(share, 1)[:, None] * back
         return moves, np.maximum(moves @ self.limits.T - self.room, 0).sum(axis=1)
 
 
