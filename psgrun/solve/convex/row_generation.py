@@ -51,8 +51,12 @@ def generate_rows(
     rough: bool = False,
     restrict: Callable[[ConicProgram], ConicProgram] | None = None,
     polishes: bool = True,
+    cutoff: float = np.inf,
 ) -> Run:
-    """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so."""
+    """The continuous optimum; `restrict` may fix integer columns. If `rough`, nearly so.
+
+    It ends early with a bound that reaches the `cutoff`, which is in the task's units.
+    """
     rank = None if restrict else relaxation.formulation.rank  # which is then the integer solver's
     session = Session(relaxation.task, rank, relaxation.sides, polishes)
     newton = None
@@ -88,6 +92,8 @@ def generate_rows(
         last = Run(
             Stop.FAILED, replace(answer, bound=-np.inf) if in_box or newton else answer, form
         )
+        if relaxation.objective(last.answer.bound) >= cutoff:
+            return replace(last, stop=Stop.SOLVED)
         try:
             if relaxation.refine(answer.w, rough):
                 continue

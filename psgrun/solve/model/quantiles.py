@@ -18,7 +18,7 @@ from psgrun.solve.model.ranges import OpenRangeError
 from psgrun.solve.model.screening import Maximum
 from psgrun.solve.model.smooth_quantiles import SmoothQuantile
 
-_SAMPLED_PAIRS = 1500
+_SAMPLED_PAIRS = 600
 
 
 def quantile(fixing: Fixing, loss: PieceLoss, level: float) -> Any:

@@ -42,7 +42,8 @@ def branch(trials: Trials) -> Proof:
         if not (node.is_solved or trials.is_closed(node.bound)):
             guess = WarmStart(node.x, 3.0)
             relaxation = trials.relaxation(task, Fixing(states=node.states), guess, elastic=False)
-            run = generate_rows(relaxation)
+            best = trials.feasible
+            run = generate_rows(relaxation, cutoff=best.score[1] if best else math.inf)
             own, unseen = proved_bound(relaxation, run)
             node, noise = node._replace(bound=max(own, node.bound)), relaxation.noise(False)
             solver, slope = run.answer.solver, max(slope, unseen)

@@ -17,9 +17,9 @@ from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.smooth_quantiles import SmoothQuantile
 from psgrun.solve.nonconvex.trials import States, Trials, posed
 
-_WIDTHS = (0.6, 0.18, 0.05, 0.015)  # of the ramp, as shares of the tail's mean excess
+_WIDTHS = (0.6, 0.15, 0.03)  # of the ramp, as shares of the tail's mean excess
 _MOST_STEPS = 8  # at one width
-_LEAST_GAIN = 0.01  # of a step, against the bias of the smoothing, which is about width ** 2
+_LEAST_GAIN = 0.04  # of a step, against the bias of the smoothing, which is about width ** 2
 _SHARES = (1.0, 0.4, 0.16, 0.06)  # of a step, tried in turn
 
 

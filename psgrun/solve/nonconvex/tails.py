@@ -18,9 +18,9 @@ from psgrun.solve.nonconvex.trials import States, Trial, Trials, posed
 from psgrun.solve.task import lone_level_set
 
 _SAMPLE_ROWS = 300
-_FEW_SETTLINGS, _MOST_SETTLINGS = 3, 30
+_FEW_SETTLINGS, _MOST_SETTLINGS = 2, 30
 _SHARES_KEPT = (0.0, 0.5, 0.75, 0.9)  # of a tail, which stay given up as it is shrunk anew
-_POPULATIONS_PER_STAGE = 3  # where a tail has no more rows than there are variables
+_POPULATIONS_PER_STAGE = 2.6  # where a tail has no more rows than there are variables
 
 
 def rough_start(trials: Trials) -> Floats:
