@@ -20,6 +20,7 @@ from psgrun.solve.task import lone_level_set
 _SAMPLE_ROWS = 300
 _FEW_SETTLINGS, _MOST_SETTLINGS = 2, 30
 _SHARES_KEPT = (0.0, 0.5, 0.75, 0.9)  # of a tail, which stay given up as it is shrunk anew
+_ROWS_PER_STAGE = 10_000  # summed over the populations, each of which ends in an exact solve
 _POPULATIONS_PER_STAGE = 2.6  # where a tail has no more rows than there are variables
 
 
@@ -82,17 +83,23 @@ def _settled(trials: Trials, trial: Trial | None, states: States | None, most: i
     return _better(trial, trials.solve_in_order(trial.x, states))
 
 
+def _populations(trials: Trials, descent: Descent) -> int:
+    """The fewer rows a tail has for each variable, the more local optima there are."""
+    listed = [quantile for quantile in descent.quantiles if not quantile.pairing]
+    if not listed:
+        return 0
+    roughness = min(math.sqrt(len(descent.w) / max(q.tail_rows for q in listed)), 1.0)
+    most = max(_ROWS_PER_STAGE / max(q.count / q.copies for q in listed), 1 / 3)
+    wanted = trials.task.stages * min(_POPULATIONS_PER_STAGE * roughness, most)
+    has_limit = any(quantile.cost is None for quantile in listed)
+    return (round(wanted) or math.ceil(wanted)) * (1 + has_limit)
+
+
 def _scatter(trials: Trials, descent: Descent, states: States) -> Trial | None:
-    """The fewer rows a tail has for each variable, the more local optima and populations."""
-    rows = max((q.tail_rows for q in descent.quantiles if not q.pairing), default=math.inf)
-    roughness = min(math.sqrt(len(descent.w) / rows), 1.0)
-    wanted = _POPULATIONS_PER_STAGE * trials.task.stages * roughness
-    count = round(wanted) or math.ceil(wanted)
-    has_limit = any(q.cost is None for q in descent.quantiles)
     term = lone_level_set(trials.task.objective)
     aim, rng = term.call.parameter if term else None, np.random.default_rng(0)
     best: Trial | None = None
-    for number in range(count * (1 + has_limit)):
+    for number in range(_populations(trials, descent)):
         if not trials.task.seconds_left():
             break
         centre = best.x if best and number % 2 else descent.x
