@@ -27,9 +27,9 @@ def spoil(monkeypatch, change, count=1, only_scaled=False):
     """The solver's first answers are changed. Returns the list of all programs that it gets."""
     honest, forms = session._ask, []
 
-    def ask(solver, form, limits):
+    def ask(solver, form, *rest):
         forms.append(form)
-        answer = honest(solver, form, limits)
+        answer = honest(solver, form, *rest)
         return change(answer) if len(forms) <= count and form.is_scaled >= only_scaled else answer
 
     monkeypatch.setattr(session, "_ask", ask)
