@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from psgrun.common.errors import InputError, Span
+from psgrun.data.names import as_given
 from psgrun.evaluation.origins import with_origins
 from psgrun.functions.primitives import Expression
 from psgrun.functions.record import Call, Term
@@ -23,7 +24,7 @@ from psgrun.solve.task import task_of
 class CvxpyModel:
     problem: cp.Problem
     x: cp.Variable
-    variables: tuple[str, ...]  # the names of the entries of x
+    variables: tuple[Any, ...]  # the names of the entries of x
 
 
 def to_cvxpy(statement: Statement | Plan, data: Data = None) -> dict[str, CvxpyModel]:
@@ -63,7 +64,9 @@ def _model_of(problem: Problem) -> CvxpyModel:
         for limit in _between(constraint.lower, total(constraint.terms), constraint.upper)
     ]
     limits += _between(task.lower, x, task.upper)
-    return CvxpyModel(cp.Problem(objective, limits + model.constraints), x, problem.spelled)
+    return CvxpyModel(
+        cp.Problem(objective, limits + model.constraints), x, tuple(as_given(problem.spelled))
+    )
 
 
 def _value(problem: Problem, call: Call, model: Textbook) -> Expression:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from psgrun.common.arrays import Floats
 from psgrun.common.sheet import Sheet, apart, setting_columns
-from psgrun.data.names import clean_name
+from psgrun.data.names import as_given, clean_name
 from psgrun.data.objects import Point
 
 
@@ -76,7 +76,9 @@ class Result:
     def point(self) -> pd.Series | None:
         if self.coordinates is None:
             return None
-        return pd.Series(self.coordinates, index=list(self.variables), name=f"point_{self.name}")
+        return pd.Series(
+            self.coordinates, index=as_given(self.variables), name=f"point_{self.name}"
+        )
 
     @cached_property
     def tuning(self) -> pd.DataFrame | None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 import pandas as pd
 
 from psgrun.common.errors import InputError
+from psgrun.data.names import as_given
 from psgrun.output.findings import Findings
 from psgrun.output.performance import performance_table
 from psgrun.output.record import HeldOutRecord
@@ -124,7 +125,8 @@ class Study(Sequence[Result]):
 
     def points(self) -> pd.DataFrame:
         """A row per problem that has a point, and a column per variable."""
-        return points_table(self).frame()
+        table = points_table(self)
+        return table.frame().set_axis(as_given(table.header), axis=1)
 
     def cross_validation(self) -> pd.DataFrame:
         """Per function and setting, the pooled held-out value, and the means over the folds."""

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from numbers import Integral
+from typing import Any
 
 from psgrun.common.wording import shown
 from psgrun.data.source import Source
@@ -71,12 +73,27 @@ def column_names(header: Iterable[object], source: Source) -> list[str]:
 
 def spelling_of(names: Sequence[str], source: Source) -> dict[str, str]:
     """How the source's header spells those of its `names` that it does not give in lower case."""
-    cells = () if source.legacy else map(str, source.header)
-    return {
-        name: cell if cell.isprintable() else " ".join(cell.split())
-        for name, cell in zip(names, cells, strict=False)
-        if name and name != cell
-    }
+    cells = () if source.legacy else source.header
+    pairs = zip(names, cells, strict=False)
+    return {name: _spelled(cell) for name, cell in pairs if name and name != cell}
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, Integral) and not isinstance(cell, bool):
+        return Numeral(cell)
+    text = str(cell)
+    return text if text.isprintable() else " ".join(text.split())
+
+
+class Numeral(str):
+    """The name of a column that a DataFrame has under an integer."""
+
+    __slots__ = ()
+
+
+def as_given(names: Iterable[str]) -> list[Any]:
+    """Spelled names as the keys that the caller's DataFrame has for them."""
+    return [int(name) if isinstance(name, Numeral) else name for name in names]
 
 
 def repeated(names: Sequence[str]) -> str:

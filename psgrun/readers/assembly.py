@@ -127,7 +127,7 @@ def _number_fault(table: Table, column: Column) -> tuple[int, InputError] | None
     if column.percent_rows and not source.legacy:
         numbers, marked = table.with_gaps(column), np.concatenate(column.percent_rows)
         bare = np.setdiff1d(np.flatnonzero(np.abs(numbers) > 0), marked, assume_unique=True)
-        if 0 < 2 * len(bare) < len(marked):
+        if 0 < len(bare) < len(marked):
             row = int(bare[0])
             message = f"{column} holds {numbers[row]:g} without the % that its other cells have"
             return row, source.row_error(row, message, "Add it, or write the column without any.")

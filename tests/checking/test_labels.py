@@ -274,6 +274,17 @@ def test_negative_eigenvalues_from_rounding_are_zero(layout):
     assert found.objective == pytest.approx(expected.objective, rel=1e-3)
 
 
+def test_integer_names_come_back_as_integers(tmp_path):
+    text, table = LEAST_CVAR.format("matrix_r"), gains().set_axis([10107, 7, 0], axis=1)
+    for resume in (False, True):
+        study = psgrun.run(text, {"matrix_r": table}, tmp_path, resume=resume)
+        assert study.resumed == resume
+        found = (table * study[0].point).sum(axis=1)
+        np.testing.assert_allclose(found, table.to_numpy() @ study[0].coordinates)
+        assert list(study.points()) == ["problem", 10107, 7, 0]
+    assert psgrun.to_cvxpy(text, {"matrix_r": table})["problem_1"].variables == (10107, 7, 0)
+
+
 BY_SECTOR = LEAST_CVAR.format("matrix_r").replace(
     "Box", "Constraint: caps, <= vector_c\n linearmulti(groups(sector, matrix_s))\nBox"
 )

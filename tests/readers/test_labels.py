@@ -249,3 +249,8 @@ def test_missing_codes_in_single_precision():
     table = gains()
     table.iloc[[3, 5], 0] = -99.99
     assert len(frame_of("complete(matrix_r)", {"matrix_r": table.astype("f4")})) == len(table) - 2
+
+
+def test_one_cell_of_three_without_its_percent_sign(tmp_path):
+    (tmp_path / "matrix_m.csv").write_text("a,b\n1%,2\n-2.5,4\n3%,0\n")
+    assert "without the %" in str(read_matrix(tmp_path / "matrix_m.csv")[0].faults["a"])

@@ -7,6 +7,7 @@ killed, every file of ours is on record. The manifest replaces the journal at th
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -98,7 +99,9 @@ class Folder:
                 result = result_of(entry, lambda name: (self._path / name).read_text("utf-8"))
                 if _digests(self._files(problem, result)) == entry["files"]:
                     self._written.update(entry["files"])
-                    return result
+                    # The problem's own names know which of them a DataFrame has as integers.
+                    names = problem.spelled if result.variables else ()
+                    return replace(result, variables=names)
         self._remove(self._entries.pop(problem.name)["files"])
         return None
 
