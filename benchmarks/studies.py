@@ -1,4 +1,4 @@
-"""Backtests and tuned fits, beside skfolio and scikit-learn's LassoCV.
+"""Backtests, tuned fits and ratios, beside skfolio and scikit-learn's LassoCV.
 
 Run `python -m benchmarks.studies [NAME ...]`. Each contender runs in a process of its own, on one
 core, from a DataFrame to the final weights; its time is the least CPU time of a few runs, or that
@@ -132,6 +132,34 @@ def lasso_cv(frame: pd.DataFrame) -> Job:
     return lambda: model.fit(x, y).coef_
 
 
+INVESTED = "Constraint: == 1\n linear(ones(matrix_r))\nBox: >= 0"
+PORTFOLIOS = {
+    "return over CVaR": "maximize\n ratio(avg_g(matrix_r), cvar_risk(0.95, matrix_r))",
+    "risk parity in CVaR": "minimize\n ratio(cvar_risk(0.95, matrix_r), geomean(ones(matrix_r)))",
+    "EVaR": "minimize\n evar_risk(0.95, matrix_r)",
+}
+
+
+def portfolio(kind: str, frame: pd.DataFrame) -> Job:
+    import psgrun
+
+    text = f"{PORTFOLIOS[kind]}\n{INVESTED}"
+    return lambda: psgrun.run(text, {"matrix_r": frame}, jobs=1)[0].coordinates
+
+
+def skfolio_portfolio(kind: str, frame: pd.DataFrame) -> Job:
+    from skfolio import RiskMeasure
+    from skfolio.optimization import MeanRisk, ObjectiveFunction, RiskBudgeting
+
+    best = ObjectiveFunction.MAXIMIZE_RATIO
+    model = {
+        "return over CVaR": MeanRisk(best, RiskMeasure.CVAR),
+        "risk parity in CVaR": RiskBudgeting(risk_measure=RiskMeasure.CVAR),
+        "EVaR": MeanRisk(risk_measure=RiskMeasure.EVAR),
+    }[kind]
+    return lambda: model.fit(frame).weights_
+
+
 @dataclass(frozen=True)
 class Study:
     title: str
@@ -164,6 +192,14 @@ STUDIES = {
             *(partial(observations, rows, columns), tuned_lasso, "scikit-learn", lasso_cv, 1e-5),
         )
         for name, rows, columns in (("tall", 200_000, 50), ("wide", 1000, 200))
+    },
+    **{
+        name: Study(
+            f"{kind}, 20,000 x 50",
+            *(partial(gains, 20_000, 50), partial(portfolio, kind)),
+            *("skfolio", partial(skfolio_portfolio, kind), 1e-2),
+        )
+        for name, kind in zip(("ratio", "parity", "evar"), PORTFOLIOS, strict=True)
     },
 }
 
