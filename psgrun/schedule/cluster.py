@@ -201,7 +201,6 @@ class _DaskWorker(Worker):
 
 def _remote_solve() -> Callable[..., bytes]:
     def psgrun(*arguments: Any) -> bytes:
-        from psgrun.schedule.cluster import solve_parcel
 
         return solve_parcel(*arguments)
 

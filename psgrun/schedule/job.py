@@ -11,8 +11,8 @@ from psgrun.data.objects import Point
 from psgrun.problem import Problem
 from psgrun.result import Result, Status
 from psgrun.schedule import trace
-from psgrun.schedule.tuning import solve_tuned
 from psgrun.solve.driver import solve_problem
+from psgrun.solve.tuning.choice import solve_tuned
 
 _log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from psgrun.functions.record import Call, UndefinedError
 from psgrun.language.syntax import Sense
 from psgrun.problem import Candidate, InnerFold, Problem
 from psgrun.result import Result, Status, Trial, best_trial
-from psgrun.schedule.paths import path_points
 from psgrun.solve.driver import solve_problem
+from psgrun.solve.tuning.paths import path_points
 
 # Candidates with one optimum differ by the solvers' rounding, which must not decide among them.
 _EQUAL_SCORES = 1e-9

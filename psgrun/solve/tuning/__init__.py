@@ -1,0 +1,1 @@
+"""A problem with `Tune:`: its candidates on the inner folds, the choice, and the refit."""
