@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --ed
 .NOTPARALLEL:
 
 example: .venv/installed
-	$(BIN)/psgrun run problems/psg_example/problem_crossvalidation.txt
+	$(BIN)/psgrun run problems/backtest/backtest.txt
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto
