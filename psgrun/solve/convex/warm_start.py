@@ -27,6 +27,7 @@ _THINNING = 5  # each sample has this many times the rows of the one before
 _FEWEST_ROWS = 400
 _FEWEST_COLUMNS = 30  # for a smooth guess
 _TALLEST = 250  # rows per column, likewise
+_TALLEST_LIMIT = 350  # programs on samples cost more where scenarios are in a constraint
 
 
 def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
@@ -74,7 +75,9 @@ def _is_wide(task: Task, rows: int) -> bool:
     """Whether Newton steps on all rows are quicker than programs on samples of them."""
     count = len(task.lower)
     has_limit = any(constraint.is_screened for constraint in task.constraints)
-    return count >= _FEWEST_COLUMNS and 0 < rows <= _TALLEST * (3 if has_limit else 1) * count
+    return (
+        count >= _FEWEST_COLUMNS and 0 < rows <= (_TALLEST_LIMIT if has_limit else _TALLEST) * count
+    )
 
 
 def _enough_for_all(task: Task) -> int:

@@ -20,6 +20,7 @@ from psgrun.solve.backends import daqp
 from psgrun.solve.convex.descent import Descent, LocalModel
 from psgrun.solve.model.composite import Composite
 from psgrun.solve.model.composite_reader import composite_of
+from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
@@ -60,10 +61,10 @@ def _suitable(task: Task) -> Composite | None:
     is_linear = all(call.function.curvature is Curvature.LINEAR for call in task.calls)
     if task.solver or task.integer.any() or is_linear or not task.objective:
         return None
+    if most_scenarios(task) > _TALLEST * len(task.lower):
+        return None
     composite = composite_of(task, with_hinges=False)
-    terms = [term for each in composite.sums for term in each.smooth] if composite else []
-    heights = [len(term.design.p) for term in terms if not term.bends_evenly]
-    return composite if terms and max(heights, default=0) <= _TALLEST * len(task.lower) else None
+    return composite if composite and any(each.smooth for each in composite.sums) else None
 
 
 def _descend(descent: Descent) -> float | None:
