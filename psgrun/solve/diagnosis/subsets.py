@@ -11,10 +11,12 @@ from psgrun.functions.usage import curvature_of
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve.chain import optimize
+from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.task import Conflict, Task
 
 _MOST_SOLVES = 300  # then the conditions that are still in doubt stay in the set
 _MOST_SEARCHES = 40
+_MOST_CELLS = 10_000_000  # of scenario matrices over all solves, though never under 20 of those
 _LARGEST_GROUP = 30  # more bounds, or rows of a certificate, stay together: a message lists no more
 
 
@@ -42,7 +44,8 @@ class Subsets:
     def __init__(self, task: Task) -> None:
         self.task, self.is_spent = task, False
         searches = any(call.function.discrete for call in task.calls)
-        self._solves_left = _MOST_SEARCHES if searches else _MOST_SOLVES
+        affordable = max(_MOST_CELLS // (most_scenarios(task) * len(task.lower) + 1), 20)
+        self._solves_left = min(_MOST_SEARCHES if searches else _MOST_SOLVES, affordable)
 
     def irreducible(self, conflict: Conflict | None) -> tuple[list[Condition], Conflict | None]:
         """The conditions, and the certificate too if it names exactly those.
@@ -60,17 +63,14 @@ class Subsets:
             return [Condition(g.source, (k,)) for g in groups for k in g.members], conflict
         calls = (t.call for g in groups if isinstance(g.source, Constraint) for t in g.source.terms)
         involved = {name for call in calls for name in variables_of(call)}
-        singles = []
+        singles, largest = [], min(_LARGEST_GROUP, self._solves_left // 3)
         for group in groups:
             is_box, members = not isinstance(group.source, Constraint), group.members
             members = tuple(
                 k for k in members if not is_box or self.task.variables.names[k] in involved
             )
-            parts = (
-                [members]
-                if (is_box or conflict) and len(members) > _LARGEST_GROUP
-                else [(k,) for k in members]
-            )
+            is_kept_whole = (is_box or conflict) and len(members) > largest
+            parts = [members] if is_kept_whole else [(k,) for k in members]
             singles += [Condition(group.source, part) for part in parts]
         return self._minimal([], singles) if len(singles) > len(groups) else singles, None
 
