@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # loads `optimize`, which is slow to import, at its first use
 
 from psgrun.common.arrays import Floats
 
@@ -120,7 +120,7 @@ def entropic(level: float) -> Kernel:
             low, high = low - 2, low
         while excess(high) <= 0:
             low, high = high, high + 2
-        rate = np.exp(brentq(excess, low, high, xtol=1e-14))
+        rate = np.exp(scipy.optimize.brentq(excess, low, high, xtol=1e-14))
         q = p * np.exp(rate * below)
         q /= q.sum()
         spread = below - q @ below

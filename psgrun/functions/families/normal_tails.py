@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # loads `optimize`, which is slow to import, at its first use
 from scipy.special import ndtr, ndtri
 
 from psgrun.common.arrays import Floats
@@ -53,7 +53,7 @@ def mixture_quantile(m: Floats, s: Floats, p: Floats, tail: float) -> tuple[floa
 
     far = 2 * _FAR
     return size * (
-        brentq(surplus, -far, far, xtol=1e-16) if surplus(-far) > 0 else -far
+        scipy.optimize.brentq(surplus, -far, far, xtol=1e-16) if surplus(-far) > 0 else -far
     ), size * 1e-13
 
 

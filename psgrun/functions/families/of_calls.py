@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy  # loads `optimize`, which is slow to import, at its first use
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
@@ -87,7 +87,7 @@ def _pseudo_r2(call: Call, at: Evaluator) -> float:
         raise UndefinedError("the benchmark is constant")
     best, reach = benchmark.mean(), _FAR_SCORE if inner.function.classifies else np.ptp(benchmark)
     for _ in range(2):  # the search ends at half the digits of its answer, so it is counted anew
-        found = minimize_scalar(
+        found = scipy.optimize.minimize_scalar(
             lambda move, start: error(start + move),
             args=(best,),
             bounds=(-reach, reach),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy  # loads `ndimage`, which is slow to import, at its first use
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.markov.emissions import Emissions
@@ -45,10 +45,12 @@ def _starts(emissions: Emissions, states: int) -> Iterator[Floats]:
     """Each guesses the states: by a feature's rank, alone or averaged over time, or by lot."""
     count, rng = len(emissions.observed), np.random.default_rng(0)
     features = list(emissions.features())
-    guesses = [uniform_filter1d(one, width) for one in features for width in (1, 9)]
+    guesses = [scipy.ndimage.uniform_filter1d(one, width) for one in features for width in (1, 9)]
     for _ in range(min(_WORK // (count * states), _MOST_STARTS) - len(guesses)):
         centre = emissions.observed[rng.integers(count)]
-        guesses.append(uniform_filter1d(abs(emissions.observed - centre), rng.integers(1, 6)))
+        guesses.append(
+            scipy.ndimage.uniform_filter1d(abs(emissions.observed - centre), rng.integers(1, 6))
+        )
     for number, guess in enumerate(guesses):
         shares = np.ones(states) if number < 2 * len(features) else rng.uniform(0.1, 1, states)
         edges = np.quantile(guess, np.cumsum(shares)[:-1] / shares.sum())

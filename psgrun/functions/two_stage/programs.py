@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # loads `optimize`, which is slow to import, at its first use
 from scipy import sparse
 from scipy.linalg import qr
-from scipy.optimize import linprog
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.functions.two_stage.recourse import typical
@@ -131,7 +131,7 @@ class Programs:
         matrix = sparse.csr_array((blocks[block, row, column], places), (count * height, len(cost)))
         price = typical(cost)
         size = typical(np.concatenate([self.right.ravel(), np.clip(0, lower, upper)]))
-        found: Any = linprog(
+        found: Any = scipy.optimize.linprog(
             cost / price,
             A_eq=matrix,
             b_eq=self.right.ravel() / size,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # loads `optimize`, which is slow to import, at its first use
 
 from psgrun.common.arrays import Floats
 from psgrun.functions.distribution import Sample
@@ -128,4 +128,6 @@ def _threshold(width: float, tail: float, z: Floats, p: Floats) -> float:
 
     if not surplus(-2 * width) > 0 > surplus(2 * width):
         return quantile
-    return quantile + brentq(surplus, -2 * width, 2 * width, xtol=tol.ALMOST * width, disp=False)
+    return quantile + scipy.optimize.brentq(
+        surplus, -2 * width, 2 * width, xtol=tol.ALMOST * width, disp=False
+    )
