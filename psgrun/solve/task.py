@@ -45,6 +45,7 @@ class Task:
     selection: SelectionOptions | None = None
     solver: str = ""  # the user's choice
     hidden: int = 0  # so many last variables are not the user's
+    is_diagnostic: bool = False  # it only helps to explain a conflict
 
     @property
     def terms(self) -> tuple[Term, ...]:

@@ -23,11 +23,13 @@ from psgrun.solve.convex.warm_start import warm_start
 from psgrun.solve.convex.working_set import solve_on_working_set
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
+from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.scaling.scale import Scale, as_stated, scale_for, zoomed
 from psgrun.solve.task import Outcome, Task
 
 _log = logging.getLogger(__name__)
 _MOST_ATTEMPTS = 16
+_MOST_DIAGNOSTIC_CONES = 2000  # more take seconds, for one line of a message
 
 Proposal = tuple[Task, Formulation] | None
 
@@ -119,7 +121,10 @@ def _scale_of_a_feasible_point(trail: Trail) -> Proposal:
 
 def _cone_per_row(trail: Trail) -> Proposal:
     """Newton's method did not converge."""
-    applies = trail.is_open and trail.main.is_smooth
+    is_affordable = (
+        not trail.task.is_diagnostic or most_scenarios(trail.task) <= _MOST_DIAGNOSTIC_CONES
+    )
+    applies = trail.is_open and trail.main.is_smooth and is_affordable
     return (trail.task, replace(trail.main.formulation, cones_only=True)) if applies else None
 
 

@@ -29,7 +29,7 @@ def explain(task: Task, conflict: Conflict | None) -> tuple[tuple[str, ...], tup
     empty = np.flatnonzero(~(task.lower <= task.upper))
     if len(empty):
         return (_empty_box(task, int(empty[0])),), ()
-    subsets = Subsets(replace(task, objective=()))
+    subsets = Subsets(replace(task, objective=(), is_diagnostic=True))
     chosen, edge = subsets.irreducible(conflict)
     names = list(_names(task, chosen))
     together = "these cannot hold together" if len(names) > 1 else "this cannot hold"

@@ -80,3 +80,15 @@ def test_the_least_violation_stands_in_for_a_simplex_that_gives_up(monkeypatch):
     monkeypatch.setattr(session, "_ask", first_fails)
     assert usual.conflicts[0].endswith("rows 1, 3 of c; the lower bound of x1")
     assert (solve(ROWS, **data).conflicts, len(calls)) == (usual.conflicts, 2)
+
+
+def test_a_conflict_on_tall_data_never_poses_a_cone_per_row(caplog):
+    text = (
+        f"maximize\n avg_g(matrix_r)\nConstraint: risk, <= 0\n pm2_pen_g(0, matrix_r)\n{INVESTED}"
+    )
+    values = returns(np.random.default_rng(0), 20_000, 20)
+    with caplog.at_level("DEBUG", "psgrun"):
+        result = solve(text, matrix_r=matrix(values), matrix_ones=matrix(np.ones(20)))
+    assert result.status == "infeasible"
+    assert "risk (<= 0); budget (== 1)" in result.conflicts[0]
+    assert "strategy" in caplog.text and "a cone per row" not in caplog.text
