@@ -179,6 +179,10 @@ class Problem:
                 return replace(one.problem, text=self.text)
         return self
 
+    def for_solver(self, solver: str) -> "Problem":
+        """Set to use that solver. Itself if none is named."""
+        return replace(self, settings=replace(self.settings, solver=solver)) if solver else self
+
     def with_leaves(self, change: Callable[[Call], Call]) -> "Problem":
         """With each call on data changed, also inside a ratio."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from psgrun.data.objects import Point
 from psgrun.evaluation.values import result_at
 from psgrun.functions.record import Call
-from psgrun.output.calls import folds_of
+from psgrun.functions.scenarios import folds_in
 from psgrun.problem import Problem
 from psgrun.result import Result
 
@@ -92,7 +92,7 @@ def _noise(problem: Problem, found: Result) -> dict[str, float]:
 def _largest_loss(call: Call, found: Result) -> float:
     assert found.coordinates is not None
     largest, point = 0.0, dict(zip(found.components, found.coordinates, strict=True))
-    for fold in folds_of(call):
+    for fold in folds_in(call):
         sizes = np.array([abs(point.get(name, 0.0)) for name in fold.columns])
         rows = abs(fold.pick(fold.matrix.values)) @ sizes + np.abs(fold.benchmark())
         largest = max(largest, float(rows.max()))

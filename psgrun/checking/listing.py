@@ -75,7 +75,7 @@ def _is_by_group(call: Call) -> bool:
 
 def _unlisted(calls: Iterable[Call], bench: Workbench) -> dict[str, None]:
     names: dict[str, None] = {}
-    for fold in (fold for call in calls for one in call.arguments for fold in folds_in(one)):
+    for fold in (fold for call in calls for fold in folds_in(call)):
         if fold.matrix.missing:
             names |= dict.fromkeys(bench.once((fold, "unlisted"), partial(unlisted, fold)))
     return names

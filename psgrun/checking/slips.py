@@ -128,7 +128,7 @@ def _refuse_phantoms(
 ) -> None:
     known = {CASH}
     for call in leaves_of(problem.calls):
-        is_same_row = any(f.matrix is row.matrix for one in call.arguments for f in folds_in(one))
+        is_same_row = any(f.matrix is row.matrix for f in folds_in(call))
         if not (is_same_row or (call.function.vector and _is_linear_in_rows(call))):
             known.update(variables_of(call))
     entries = zip(row.columns, row.dense()[0], strict=True)
@@ -166,7 +166,7 @@ def _refuse_fit_to_nothing(problem: Problem) -> None:
     fits = [call for call in calls if is_fit(call.function)]
     if not fits or problem.needs:
         return
-    folds = [fold for call in calls for one in call.arguments for fold in folds_in(one)]
+    folds = [fold for call in calls for fold in folds_in(call)]
     is_rewarded = any(
         call.function.curvature is Curvature.LINEAR or Slot.SCENARIOS in call.function.slots
         for call in calls

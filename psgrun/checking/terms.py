@@ -111,7 +111,7 @@ class Terms:
         """The call with its rows in the order that their labels ask for. Adds to the notes."""
         bench, by_labels = self._matrices.bench, not self._matrices.store.legacy
         call = aligned(call, bench) if by_labels else call
-        for fold in (fold for argument in call.arguments for fold in folds_in(argument)):
+        for fold in folds_in(call):
             require_values(fold)
         notes += check_call(call)
         if by_labels:

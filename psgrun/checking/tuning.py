@@ -1,6 +1,6 @@
 """A problem with `Tune:` lines: its candidates, each on the whole matrix and on the inner folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from psgrun.checking.editing import rewritten, uses_of
@@ -8,8 +8,7 @@ from psgrun.checking.headers import Headers
 from psgrun.checking.operands import object_name
 from psgrun.checking.walks import PREVIOUS, without_point
 from psgrun.common.errors import InputError
-from psgrun.data.fold import Fold
-from psgrun.functions.record import Call, Curvature, Slot, Term
+from psgrun.functions.record import Curvature, Slot, Term
 from psgrun.functions.scenarios import Scenarios, folds_in
 from psgrun.functions.usage import curvature_of
 from psgrun.language.drafts import Draft, Parsed
@@ -115,16 +114,12 @@ def check_score(fold: InnerFold, scoring: Scoring) -> None:
     for call in (term.call for term in fold.score):
         if call.function.vector:
             raise InputError(f"a score is one number, but {call.name} gives a vector", call.span)
-        for rows in _folds(call):
+        for rows in folds_in(call):
             lineage = dict(rows.lineage)
             if held_out.matrix.name in lineage.values() and held_out.label not in rows.label:
                 message = f"a score may use no rows of {held_out.matrix.name} but its split's"
                 hint = f"write {scoring.matrix}, which stands for the held-out part there"
                 raise InputError(message, call.span, hint)
-
-
-def _folds(call: Call) -> Iterator[Fold]:
-    return (fold for argument in call.arguments for fold in folds_in(argument))
 
 
 def _may_be_reward(term: Term) -> bool:

@@ -78,6 +78,13 @@ class Point:
     components: tuple[str, ...]
     values: Floats  # may hold infinities
 
+    def entries(self, names: tuple[str, ...], default: float = 0.0) -> Floats:
+        """A new array, with `default` for the names that the point lacks."""
+        if names == self.components:
+            return self.values.astype(float)
+        given = dict(zip(self.components, self.values.tolist(), strict=True))
+        return np.array([given.get(name, default) for name in names], float)
+
 
 @dataclass(frozen=True, eq=False)
 class Vector:

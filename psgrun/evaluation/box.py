@@ -19,8 +19,7 @@ def per_variable(
         item = points[item.problem]
     if not isinstance(item, Point):
         return np.full(len(problem.variables), default if item is None else item, float)
-    given = dict(zip(item.components, item.values.tolist(), strict=True))
-    return np.array([given.get(name, default) for name in problem.variables], float)
+    return item.entries(problem.variables, default)
 
 
 def bounds_of(problem: Problem, points: Points) -> tuple[Floats, Floats]:

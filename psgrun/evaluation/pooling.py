@@ -35,7 +35,7 @@ class Window:
 
     def losses(self, source: Any, timeline: Timeline) -> Floats:
         assert self.point is not None
-        x = _entries(self.point, source.columns)
+        x = self.point.entries(source.columns)
         losses = Evaluator(Variables(source.columns), x).losses(source)
         if not self.cost:
             return losses
@@ -53,6 +53,10 @@ def chained(
         windows.append(Window(rows, point, traded, rate * (traded or 0.0)))
         held = point or held
     return windows
+
+
+def timeline_of(groups: Sequence[Sequence[Window]]) -> Timeline:
+    return Timeline(window.rows.matrix for windows in groups for window in windows)
 
 
 def common_places(
@@ -148,7 +152,7 @@ def _summary(calls: Sequence[Call], windows: Sequence[Window]) -> Matrix:
         assert window.point is not None
         source, rows = call.arguments[0].source, fold_of(call.arguments[0].source)
         variables = Variables(source.columns, window.factored)
-        at = Evaluator(variables, _entries(window.point, source.columns))
+        at = Evaluator(variables, window.point.entries(source.columns))
         sample = at.distribution(Scenarios(source), call).listed()
         given = rows.matrix.probability
         mass = rows.row_count if given is None else rows.pick(given).sum()
@@ -189,13 +193,6 @@ def _rows(
     )
 
 
-def _entries(point: Point, names: tuple[str, ...]) -> Floats:
-    if point.components == names:
-        return point.values
-    given = dict(zip(point.components, point.values.tolist(), strict=True))
-    return np.array([given.get(name, 0.0) for name in names])
-
-
 def _distance(first: Point, second: Point) -> float:
     names = tuple(dict.fromkeys(second.components + first.components))
-    return float(np.abs(_entries(first, names) - _entries(second, names)).sum())
+    return float(np.abs(first.entries(names) - second.entries(names)).sum())

@@ -43,6 +43,11 @@ class Sample:
     weights: Floats | None = None  # None if all are equally likely
     noise: float = 0.0  # the size of the terms that each value was summed from
 
+    @classmethod
+    def of(cls, values: Floats, p: Floats) -> "Sample":
+        """Equal probabilities are left out, which makes quantiles quicker."""
+        return cls(values, None if p.min() == p.max() else p)
+
     @property
     def probability(self) -> Floats:
         count = len(self.values)

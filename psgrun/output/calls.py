@@ -15,10 +15,6 @@ class Part(StrEnum):
     OTHER = "other"  # on neither part of the split, or on both
 
 
-def folds_of(call: Call) -> list[Fold]:
-    return [fold for argument in call.arguments for fold in folds_in(argument)]
-
-
 def fold_step(problem: Problem) -> Step | None:
     """The innermost pass of a cross-validation or walk forward that the problem lies in."""
     return problem.split.step if problem.split else None
@@ -26,7 +22,7 @@ def fold_step(problem: Problem) -> Step | None:
 
 def sample_of(call: Call, step: Step) -> tuple[Part, Fold | None]:
     """Which part of the step's split the call is on, and its fold of that part's rows."""
-    folds = {label: fold for fold in folds_of(call) for label, _ in fold.lineage}
+    folds = {label: fold for fold in folds_in(call) for label, _ in fold.lineage}
     fit, held_out = folds.get(step.fit), folds.get(step.held_out)
     if fit and not held_out:
         return Part.IN_SAMPLE, fit

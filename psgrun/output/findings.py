@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
-from psgrun.evaluation.pooling import Window, can_pool, common_places, pooled
+from psgrun.evaluation.pooling import Window, can_pool, common_places, pooled, timeline_of
 from psgrun.functions.record import Call
 from psgrun.output.calls import Part
-from psgrun.output.passes import Passes, outer_folds, timeline_of
+from psgrun.output.passes import Passes, outer_folds
 from psgrun.output.performance import Performance, performance_of
 from psgrun.output.rows import Row, Setting, columns_of
 from psgrun.output.scores import Score, scores_of

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from psgrun.data.timeline import Timeline
 from psgrun.evaluation.pooling import Window, chained
 from psgrun.output.rows import Row, Setting
 from psgrun.problem import Earlier, Problem
@@ -55,7 +54,3 @@ def passes_of(
 
 def outer_folds(problem: Problem) -> Hashable:
     return tuple(step.fit for step in problem.steps if step.fold is not None)[:-1]
-
-
-def timeline_of(groups: Sequence[Sequence[Window]]) -> Timeline:
-    return Timeline(window.rows.matrix for windows in groups for window in windows)

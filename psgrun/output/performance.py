@@ -10,8 +10,8 @@ import numpy as np
 from psgrun.common.arrays import Indices
 from psgrun.common.sheet import Cell, Sheet, apart, setting_columns
 from psgrun.data.timeline import Timeline, rows_per_year
-from psgrun.evaluation.pooling import common_places
-from psgrun.output.passes import Passes, timeline_of
+from psgrun.evaluation.pooling import common_places, timeline_of
+from psgrun.output.passes import Passes
 from psgrun.output.record import gains_of, track_of
 from psgrun.output.rows import Setting
 

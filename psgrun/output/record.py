@@ -12,10 +12,10 @@ from psgrun.common.arrays import Floats, Indices
 from psgrun.common.files import as_text, csv_text
 from psgrun.data.dates import label_texts
 from psgrun.data.timeline import Timeline
-from psgrun.evaluation.pooling import Window
+from psgrun.evaluation.pooling import Window, timeline_of
 from psgrun.functions.record import UndefinedError
 from psgrun.functions.scenarios import fold_of
-from psgrun.output.passes import Passes, timeline_of
+from psgrun.output.passes import Passes
 from psgrun.output.rows import Setting
 
 _ROWS_AT_ONCE = 10_000  # a number takes ten times the memory on its way to text

@@ -94,7 +94,7 @@ class Store:
         name = clean_name(name)
         if name not in self._digests:
             if path := self._path(name, None):
-                self._digests[name] = _file_digest(path)
+                self._digests[name] = file_digest(path)
             else:
                 kind = {"point": Point, "vector": Vector}.get(name.partition("_")[0], Matrix)
                 self._digests[name] = _object_digest(self._object(name, None, kind))
@@ -204,7 +204,7 @@ class Store:
         return MissingObjectError(f"cannot find '{name}' in {' or '.join(places)}", span, hint)
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

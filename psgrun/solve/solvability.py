@@ -40,9 +40,7 @@ def with_solver(problems: Sequence[Problem], solver: str | None) -> tuple[Proble
     if doubtful and (name or not scip.is_installed()):
         for problem in {_kind(problem): problem for problem in reversed(doubtful)}.values():
             _check(problem, name)
-    if not name:
-        return tuple(problems)
-    return tuple(replace(p, settings=replace(p.settings, solver=name)) for p in problems)
+    return tuple(problem.for_solver(name) for problem in problems)
 
 
 def _kind(problem: Problem) -> Hashable:
@@ -51,7 +49,7 @@ def _kind(problem: Problem) -> Hashable:
         (
             call.function,
             repr(call.parameter),
-            *(f.matrix for a in call.arguments for f in folds_in(a)),
+            *(f.matrix for f in folds_in(call)),
         )
         for call in leaves_of(optimized_calls(problem))
     )

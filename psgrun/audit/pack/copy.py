@@ -1,6 +1,5 @@
 """A copy of a result folder that needs nothing outside it, and names nothing there."""
 
-import hashlib
 import json
 import re
 import shutil
@@ -12,7 +11,7 @@ from psgrun.audit.saved import SavedStudy
 from psgrun.data.names import clean_name
 from psgrun.output.folder.manifest import MANIFEST, read_manifest
 from psgrun.plan import Data
-from psgrun.readers.store import Store
+from psgrun.readers.store import Store, file_digest
 from psgrun.readers.workspace import is_workspace
 
 _INPUTS = "inputs"
@@ -29,7 +28,7 @@ def copy_study(study: SavedStudy, store: Store, data: Data, top: Path) -> str:
     workspaces = [file for file in inputs.values() if is_workspace(file) and file != statement]
 
     manifest = read_manifest(study.folder)
-    digests = {file: _digest(file) for file in set(inputs.values())}
+    digests = {file: file_digest(file) for file in set(inputs.values())}
     manifest["statement"]["path"] = f"{_INPUTS}/{statement.name}"
     manifest["data"] = f"{_INPUTS}/{workspaces[0].name}" if workspaces else _INPUTS
     manifest["inputs"] = {
@@ -75,11 +74,6 @@ def _free_place(folder: Path, name: str) -> Path:
     while clean_name(place.stem) in {clean_name(file.stem) for file in rivals}:
         place = place.with_stem(f"{place.stem}_")
     return place
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _without_times(name: str, content: bytes) -> bytes:

@@ -15,8 +15,7 @@ from psgrun.functions.tables import require_all, require_rows
 def _origin(call: Call) -> Floats:
     """The point's entry for each of the matrix's variables, or 0 where it has none."""
     point, weights = call.arguments
-    entries = dict(zip(point.components, point.values.tolist(), strict=True))
-    return np.array([entries.get(name, 0.0) for name in weights.columns])
+    return point.entries(weights.columns)
 
 
 def _turnover(call: Call, at: Evaluator) -> float:

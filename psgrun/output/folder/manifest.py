@@ -13,7 +13,7 @@ import numpy as np
 from psgrun.common.errors import InputError, Span
 from psgrun.common.versions import versions
 from psgrun.data.fold import Fold
-from psgrun.output.calls import folds_of
+from psgrun.functions.scenarios import folds_in
 from psgrun.output.folder.entry import Entry
 from psgrun.plan import Plan
 from psgrun.problem import Problem
@@ -83,7 +83,7 @@ def fold_rows(problems: Sequence[Problem]) -> dict[str, str]:
     rows = {}
     for problem in problems:
         for call in problem.calls:
-            for fold in folds_of(call):
+            for fold in folds_in(call):
                 if fold.label not in rows and fold.label != fold.matrix.name:
                     spans = (f"{a + 1}-{b}" if b > a + 1 else str(b) for a, b in _runs(fold))
                     rows[fold.label] = ",".join(spans)

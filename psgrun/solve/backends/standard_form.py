@@ -17,7 +17,7 @@ class StandardForm:
         rows, count = form.matrix.shape
         self.cost, self.cones = form.cost, sorted(form.cones, key=lambda cone: cone.kind)
         # Bounds and cones become rows of the identity, under the form's own rows.
-        lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+        lower, upper = form.all_bounds()
         fixed = lower == upper
         groups = [fixed, np.isfinite(upper) & ~fixed, np.isfinite(lower) & ~fixed]
         equal, under, over = map(np.flatnonzero, groups)

@@ -83,7 +83,7 @@ def _refutation(
 ) -> tuple[Floats, Floats] | None:
     z = -_imbalance(form, z, np.abs(z), y, share, noise)
     duals = np.append(y, z)
-    lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+    lower, upper = form.all_bounds()
     parts = (duals * np.where(duals > 0, upper, lower))[duals != 0]
     margin = -parts.sum()
     return (y / margin, z / margin) if margin > tol.ROUNDING * np.abs(parts).sum() else None

@@ -111,7 +111,7 @@ class _ActiveSet:
         move, change = solve(-self.dual_residual / self.size, self.misses)
         if not (np.isfinite(move).all() and np.isfinite(change).all()):
             return 0.0
-        lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+        lower, upper = form.all_bounds()
         values, rates = np.append(self.values, self.w), np.append(form.matrix @ move, move)
         ends = values + rates
         blocks = np.append(active.rows == 0, self.free) & (

@@ -80,6 +80,10 @@ class ConicProgram:
     def value(self, w: Floats) -> float:
         return float(self.offset + (self.cost + self.gradient(w)) @ w / 2)
 
+    def all_bounds(self) -> tuple[Floats, Floats]:
+        """The lower ones and the upper ones: the rows', then the columns'."""
+        return np.append(self.row_lower, self.lower), np.append(self.row_upper, self.upper)
+
     def shifted(self, origin: Floats) -> "ConicProgram":
         """The same problem in w - origin. The origin is 0 in the columns of cones."""
         shift = self.matrix @ origin

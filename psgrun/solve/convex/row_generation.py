@@ -126,7 +126,7 @@ def _is_blocked(form: ConicProgram, w: Floats) -> bool:
     if form.hessian is not None and w @ form.hessian @ w > tol.NOTICEABLE * abs(form.cost @ w):
         return True
     values, (*_, near, far) = np.append(form.matrix @ w, w), tol.RADII
-    lower, upper = np.append(form.row_lower, form.lower), np.append(form.row_upper, form.upper)
+    lower, upper = form.all_bounds()
     ahead = np.where(values > 0, upper, -lower)[np.abs(values) > near]
     return bool(np.any((ahead > far / 10) & (ahead < np.inf)))
 

@@ -118,7 +118,7 @@ def _shares(width: float, excess: Floats) -> Floats:
 
 def _threshold(width: float, tail: float, z: Floats, p: Floats) -> float:
     """Where the rows' shares add up to the tail. That is within the width of the quantile."""
-    quantile = Sample(z, None if p.min() == p.max() else p).quantile(1 - tail)
+    quantile = Sample.of(z, p).quantile(1 - tail)
     above, below = z > quantile + 3 * width, z < quantile - 3 * width
     near, rest = np.flatnonzero(~(above | below)), tail - p @ above
     z, p = z[near] - quantile, p[near]

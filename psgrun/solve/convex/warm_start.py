@@ -43,7 +43,7 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
         return WarmStart(held, 1.0)
     # A point from a search, or one that time cuts short, may depend on the guess. That guess must
     # not have seen held-out rows.
-    is_private = fixing or task.integer.any() or task.deadline < math.inf
+    is_private = fixing or task.integer.any() or task.is_timed
     whole = None if is_private else _with_whole_matrices(task)
     if whole is None:
         return _from_sample(task, fixing, rows)
@@ -64,9 +64,7 @@ def _held(task: Task) -> Floats | None:
     """The point that a limit on turnover keeps the solution near, if there is one."""
     for term in (t for c in task.constraints if c.is_bounded for t in c.terms):
         if term.call.function.slots[0] is Slot.POINT and term.call.arguments[0].values.any():
-            point = term.call.arguments[0]
-            entries = dict(zip(point.components, point.values.tolist(), strict=True))
-            held = [entries.get(name, 0.0) for name in task.variables.names]
+            held = term.call.arguments[0].entries(task.variables.names)
             return np.clip(held, task.lower, task.upper)
     return None
 

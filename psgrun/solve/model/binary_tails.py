@@ -20,7 +20,7 @@ _CHUNK_ENTRIES = 30_000  # a block of rows that stays in the processor's cache
 def given_up(losses: Floats, p: Floats, mass: float) -> Flags:
     """The largest losses, as many as have no more than this probability, but never all."""
     mass = min(mass * (1 + tol.SOLVER), 1 - p.min(where=p > 0, initial=1) / 2)
-    top = Sample(losses, None if p.min() == p.max() else p).quantile(1 - mass)
+    top = Sample.of(losses, p).quantile(1 - mass)
     chosen, ties = losses > top, np.flatnonzero(losses == top)
     chosen[ties[np.cumsum(p[ties]) <= mass - p @ chosen]] = True
     return chosen
@@ -62,8 +62,7 @@ class BinaryTail:
         return np.concatenate(ends).reshape(-1, count)
 
     def _floor(self, level: float) -> float:
-        p = self.p
-        return Sample(self.lowest, None if p.min() == p.max() else p).quantile(max(level, 0.0))
+        return Sample.of(self.lowest, self.p).quantile(max(level, 0.0))
 
     def _binaries(self, rows: Indices) -> Indices:
         return self.program.add_columns(len(rows), 0.0, 1.0, integer=True)

@@ -95,7 +95,7 @@ class PieceLoss:
 
     def threshold(self, level: float) -> Any:
         scaling, p = self.model.scaling, self.probability
-        sample = Sample(self.values(scaling.guess), None if p.min() == p.max() else p)
+        sample = Sample.of(self.values(scaling.guess), p)
         guess = sample.quantile(level)
         column = scaling.program.add_column(start=guess / scaling.size)
         variable = self.model.placeholder((), lambda _: single(column))

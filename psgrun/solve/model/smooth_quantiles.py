@@ -36,7 +36,7 @@ class Ramp:
 
     def __init__(self, pieces: Pieces, p: Floats, x: Floats, width: float, level: float) -> None:
         y, piece = pieces.top(pieces.base(x))
-        self.start = Sample(y, None if p.min() == p.max() else p).quantile(level)
+        self.start = Sample.of(y, p).quantile(level)
         self.pieces, self.width = pieces, width
         self.index = np.flatnonzero(np.abs(y - self.start) < 2 * width)
         self.y, self.p, self.piece = y[self.index], p[self.index], piece[self.index]
@@ -75,7 +75,7 @@ class SmoothQuantile:
 
     def losses(self, w: Floats) -> tuple[Sample, Indices]:
         y, piece = self.pieces.top(self.pieces.base(self.scaling.x(w)))
-        return Sample(y, None if self.p.min() == self.p.max() else self.p), piece
+        return Sample.of(y, self.p), piece
 
     @property
     def tail_rows(self) -> float:

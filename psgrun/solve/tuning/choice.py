@@ -10,7 +10,7 @@ from psgrun.data.objects import Point
 from psgrun.data.timeline import Timeline
 from psgrun.evaluation.box import Points
 from psgrun.evaluation.origins import with_origins
-from psgrun.evaluation.pooling import Window, can_pool, chained, common_places, pooled
+from psgrun.evaluation.pooling import Window, can_pool, chained, common_places, pooled, timeline_of
 from psgrun.evaluation.values import optimized_calls, variables_for
 from psgrun.functions.evaluator import Evaluator, factored_matrices
 from psgrun.functions.record import Call, UndefinedError
@@ -32,7 +32,7 @@ def solve_tuned(problem: Problem, points: Points) -> Result:
     candidates, maximize = tuning.candidates, tuning.sense is Sense.MAXIMIZE
     with np.errstate(all="ignore"):
         windows = _windows(candidates, points, problem.settings.solver)
-        timeline = Timeline(window.rows.matrix for own in windows for window in own)
+        timeline = timeline_of(windows)
         common, notes = common_places(windows, timeline)
         trials = []
         for candidate, own in zip(candidates, windows, strict=True):
@@ -48,7 +48,7 @@ def solve_tuned(problem: Problem, points: Points) -> Result:
         result = Result(problem.name, Status.FAILED, notes=(*problem.notes, *notes))
     else:
         winner = candidates[best]
-        result = solve_problem(_for_solver(winner.problem, problem.settings.solver), points)
+        result = solve_problem(winner.problem.for_solver(problem.settings.solver), points)
         notes = list(dict.fromkeys([*result.notes, *notes, *winner.notes]))
         result = replace(result, chosen=trials[best].items, notes=tuple(notes))
     return replace(result, trials=tuple(trials), seconds=time.monotonic() - started)
@@ -59,7 +59,7 @@ def _windows(candidates: Sequence[Candidate], points: Points, solver: str) -> li
     found: list[list[Point | None]] = [[] for _ in candidates]
     for place in range(max(len(one.folds) for one in candidates)):
         owners = [k for k, one in enumerate(candidates) if place < len(one.folds)]
-        problems = [_for_solver(candidates[k].folds[place].problem, solver) for k in owners]
+        problems = [candidates[k].folds[place].problem.for_solver(solver) for k in owners]
         for owner, problem, x in zip(owners, problems, path_points(problems, points), strict=True):
             found[owner].append(None if x is None else Point(problem.name, problem.variables, x))
     windows = []
@@ -128,7 +128,7 @@ def _out_note(problem: Problem, trials: Sequence[Trial], out: int, points: Point
     cause = "its score has no value"
     folds = problem.tuning.candidates[place].folds if trials[place].failed else ()
     for number, fold in enumerate(folds, 1):
-        result = solve_problem(_for_solver(fold.problem, problem.settings.solver), points)
+        result = solve_problem(fold.problem.for_solver(problem.settings.solver), points)
         if not result.status.succeeded:
             cause = f"inner fold {number} is {result.status}"
             cause += "".join(f" ({reason})" for reason in result.conflicts[:1])
@@ -136,9 +136,3 @@ def _out_note(problem: Problem, trials: Sequence[Trial], out: int, points: Point
     items = ", ".join(f"{name} = {item}" for name, item in trials[place].items.items())
     share = "every candidate is" if out == len(trials) else f"{out} of {len(trials)} candidates are"
     return f"{share} out; for {items}, {cause}"
-
-
-def _for_solver(problem: Problem, solver: str) -> Problem:
-    return (
-        replace(problem, settings=replace(problem.settings, solver=solver)) if solver else problem
-    )
