@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,11 +48,11 @@ class Task:
     hidden: int = 0  # so many last variables are not the user's
     is_diagnostic: bool = False  # it only helps to explain a conflict
 
-    @property
+    @cached_property
     def terms(self) -> tuple[Term, ...]:
         return self.objective + tuple(term for c in self.constraints for term in c.terms)
 
-    @property
+    @cached_property
     def calls(self) -> tuple[Call, ...]:
         return tuple(term.call for term in self.terms)
 
@@ -65,7 +66,7 @@ class Task:
         """How far from 0 the box lets each variable go."""
         return np.maximum(np.abs(self.lower), np.abs(self.upper))
 
-    @property
+    @cached_property
     def is_discrete(self) -> bool:
         bounded = (term for c in self.constraints if c.is_bounded for term in c.terms)
         searches = (t.coefficient and t.call.function.discrete for t in (*self.objective, *bounded))
