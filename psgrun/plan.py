@@ -34,6 +34,7 @@ class Plan:
     store: Store
     problems: tuple[Problem, ...]
     seconds: float  # spent on reading and checking
+    suits: tuple[str | None, ...] = ()  # the choice of solver that it is set to, once checked
 
     @property
     def notes(self) -> tuple[str, ...]:

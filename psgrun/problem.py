@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import Span
 from psgrun.data.dates import label_texts
@@ -52,7 +50,8 @@ class Constraint:
 
     @property
     def is_bounded(self) -> bool:
-        return bool(np.any(self.lower > -math.inf) or np.any(self.upper < math.inf))
+        is_finite = (self.lower > -math.inf) | (self.upper < math.inf)
+        return is_finite if isinstance(is_finite, bool) else bool(is_finite.any())
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,9 @@ def run(
 
 def for_solver(plan: Plan, solver: str | None) -> Plan:
     """The plan with its solver chosen. What cannot be solved that way raises InputError."""
-    return replace(plan, problems=with_solver(plan.problems, solver))
+    if solver in plan.suits:
+        return plan
+    return replace(plan, problems=with_solver(plan.problems, solver), suits=(solver,))
 
 
 def _check_options(out: Any, jobs: Any, resume: bool, cluster: Any, solver: Any) -> None:

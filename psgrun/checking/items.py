@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from psgrun.checking.operands import object_name
 from psgrun.common.errors import did_you_mean
+from psgrun.common.selection_options import MOST_TRIALS, REAL_OPTIONS
 from psgrun.language.mistakes import HINTS
 from psgrun.language.syntax import Item, Kind, Line, Tree
-from psgrun.regression.selection import MOST_TRIALS, REAL_OPTIONS
 
 SOLVERS = ("van", "car", "tank", "buldozer", "vangrb", "cargrb", "heli")
 SELECTOR = "predictive"

@@ -18,13 +18,14 @@ class Matrices:
         self.store = store
         self.definitions = definitions
         self.bench = Workbench(store.notes)
+        self.by_label: dict[str, Fold] = {}  # those that are made so far
         self._folds: dict[Hashable, Fold] = {}
 
     def fold(self, line: Line, operand: Operand) -> Fold:
         key = operand.key
-        if key not in self._folds:
-            self._folds[key] = self._make(line, operand)
-        return self._folds[key]
+        if (fold := self._folds.get(key)) is None:
+            fold = self._folds[key] = self.by_label[operand.label] = self._make(line, operand)
+        return fold
 
     def _make(self, line: Line, operand: Operand) -> Fold:
         span = line.span(operand.node)

@@ -25,7 +25,6 @@ _SELECTION = re.compile(r"\b(?:rows|cutout|takein)\(")
 class SplitBinder:
     def __init__(self, matrices: Matrices, points: Points) -> None:
         self._matrices, self._points = matrices, points
-        self._folds: dict[str, Fold] = {}
 
     def rows_of(self, problem: Problem) -> SplitRows | None:
         step = next((step for step in reversed(problem.steps) if step.fold is not None), None)
@@ -43,11 +42,10 @@ class SplitBinder:
         return SplitRows(step, fit, held_out, self._scenarios(problem, step, held_out), start)
 
     def fold(self, label: str, span: Span) -> Fold:
-        if label not in self._folds:
-            line = Line(span.file, span.line, f"rows={label}", f"rows={label}")
-            operand = one_matrix(line, parse_definition(line)[1])
-            self._folds[label] = self._matrices.fold(line, operand)
-        return self._folds[label]
+        if known := self._matrices.by_label.get(label):
+            return known
+        line = Line(span.file, span.line, f"rows={label}", f"rows={label}")
+        return self._matrices.fold(line, one_matrix(line, parse_definition(line)[1]))
 
     def _scenarios(self, problem: Problem, step: Step, held_out: Fold) -> Any:
         """The held-out rows as the problem reads its own, as with an intercept or in a spline."""

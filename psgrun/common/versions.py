@@ -14,8 +14,8 @@ _IMPORTED = (
     "highspy",
     "clarabel",
     "daqp",
-    "scs",
 )
+_RARELY_USED = "scs", "pyscipopt"
 # By cvxpy's name of a solver, its package, where that has another name.
 _PACKAGES = {
     "CBC": "cylp",
@@ -33,10 +33,10 @@ def versions(solver: str = "") -> dict[str, str]:
     """Of psgrun, of its libraries and of a chosen solver, as far as they are installed.
 
     A module is asked first, since one package can overwrite another's files, as cvxpy-base does.
-    Optional solvers are not loaded just for this.
+    Solvers that few runs need are not loaded just for this.
     """
     found = {}
-    for name in filter(None, (*_IMPORTED, "pyscipopt", _PACKAGES.get(solver, solver.lower()))):
+    for name in filter(None, (*_IMPORTED, *_RARELY_USED, _PACKAGES.get(solver, solver.lower()))):
         with suppress(ImportError):
             module = import_module(name) if name in _IMPORTED else None
             found[name] = getattr(module, "__version__", None) or metadata.version(name)

@@ -85,6 +85,8 @@ def label_texts(labels: np.ndarray) -> list[str]:
             if ((coarse := labels.astype(f"M8[{unit}]")) == labels).all():
                 return coarse.astype(str).tolist()
         return labels.astype(str).tolist()
+    if labels.dtype.kind == "i":
+        return list(map(str, labels.tolist()))
     return [" ".join(str(label).split()) for label in labels.tolist()]
 
 

@@ -35,6 +35,10 @@ class Timeline:
         if len(distinct) == 1 and distinct[0].dates:
             self._labels = distinct[0].dates.labels
 
+    def __len__(self) -> int:
+        """A bound on the places."""
+        return len(self._labels) * self._width
+
     def places(self, matrix: Matrix) -> Indices:
         return self._places[matrix]
 

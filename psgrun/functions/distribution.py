@@ -1,7 +1,7 @@
 """The distribution of a loss at a point, in the terms that the measures are written in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -41,12 +41,17 @@ class Sample:
 
     values: Floats
     weights: Floats | None = None  # None if all are equally likely
-    noise: float = 0.0  # the size of the terms that each value was summed from
+    find_noise: Callable[[], float] = float  # few measures ask for it
 
     @classmethod
     def of(cls, values: Floats, p: Floats) -> "Sample":
         """Equal probabilities are left out, which makes quantiles quicker."""
         return cls(values, None if p.min() == p.max() else p)
+
+    @property
+    def noise(self) -> float:
+        """The size of the terms that each value was summed from."""
+        return self.find_noise()
 
     @property
     def probability(self) -> Floats:
@@ -62,10 +67,10 @@ class Sample:
         return self
 
     def moved(self, factor: float, shift: float = 0.0) -> "Sample":
-        return Sample(factor * self.values + shift, self.weights, self.noise)
+        return Sample(factor * self.values + shift, self.weights, self.find_noise)
 
     def absolute(self) -> "Sample":
-        return Sample(np.abs(self.values), self.weights, self.noise)
+        return Sample(np.abs(self.values), self.weights, self.find_noise)
 
     def mean(self) -> float:
         return self.expectation(self.values)
@@ -120,9 +125,11 @@ class PairSums:
     def listed(self) -> Sample:
         sums = np.add.outer(self.first.values, self.second.values).ravel()
         if self.first.weights is None and self.second.weights is None:
-            return Sample(sums, None, self.noise)
+            return Sample(sums, None, lambda: self.noise)
         return Sample(
-            sums, np.outer(self.first.probability, self.second.probability).ravel(), self.noise
+            sums,
+            np.outer(self.first.probability, self.second.probability).ravel(),
+            lambda: self.noise,
         )
 
     def moved(self, factor: float, shift: float = 0.0) -> "PairSums":

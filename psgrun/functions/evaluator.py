@@ -127,8 +127,10 @@ class Evaluator:
         return z.absolute() if scenarios.absolute else z
 
     def _sample(self, source: Any, call: Call) -> Sample:
-        sizes = np.abs(self.x)
-        noise = max(self.variables.inner_size(e, sizes) for e in self.variables.extents(call))
+        def noise() -> float:
+            variables, sizes = self.variables, np.abs(self.x)
+            return max(variables.inner_size(extent, sizes) for extent in variables.extents(call))
+
         return Sample(self.losses(source), rows.weights_of(fold_of(source)), noise)
 
     def _two_points(self, scenarios: Scenarios, call: Call) -> Sample | None:

@@ -1,8 +1,9 @@
 """The held-out record: each held-out row's gain at the point of its own fold."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from psgrun.data.timeline import Timeline
 from psgrun.evaluation.pooling import Window, timeline_of
 from psgrun.functions.record import UndefinedError
 from psgrun.functions.scenarios import fold_of
+from psgrun.output.decimals import padded_reprs
 from psgrun.output.passes import Passes
 from psgrun.output.rows import Setting
 
-_ROWS_AT_ONCE = 10_000  # a number takes ten times the memory on its way to text
+_CELLS_AT_ONCE = 8000  # their arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,16 @@ class HeldOutRecord:
         name, *headings = self.header
         return pd.DataFrame(self.gains, pd.Index(self.labels, name=name), headings, copy=True)
 
-    def csv(self) -> str:
-        """Numbers need no quoting, and are joined at twice the speed of the csv module."""
+    def csv(self) -> Iterator[bytes]:
+        """The file in pieces, since it can be far larger than the data."""
+        yield csv_text([self.header]).encode()
         labels = label_texts(self.labels)
         if self.labels.dtype.kind not in "iM":
             labels = ['"' + as_text(label).replace('"', '""') + '"' for label in labels]
-        parts = [csv_text([self.header])]
-        for start in range(0, len(labels), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            columns = [map(repr, column) for column in self.gains[rows].T.tolist()]
-            lines = map(",".join, zip(labels[rows], *columns, strict=True))
-            parts.append("\n".join(lines).replace(",nan", ",") + "\n")
-        return "".join(parts)
+        count = _CELLS_AT_ONCE // len(self.tracks) + 1
+        for start in range(0, len(labels), count):
+            lines = _lines(self.gains[start : start + count])
+            yield b"".join(map(add, map(str.encode, labels[start : start + count]), lines))
 
     @classmethod
     def from_csv(cls, text: str, tracks: Sequence[Track]) -> "HeldOutRecord":
@@ -75,16 +75,24 @@ class HeldOutRecord:
         return cls(labels, tracks, table.to_numpy(float))
 
 
+def _lines(gains: Floats) -> list[bytes]:
+    """Each row's cells, with a comma before each."""
+    texts = padded_reprs(gains)
+    cells = np.zeros(gains.shape, [("comma", "S1"), ("text", texts.dtype), ("end", "S1")])
+    cells["comma"], cells["text"], cells["end"][:, -1] = b",", texts, b"\n"
+    return cells.tobytes().translate(None, b"\0").splitlines(keepends=True)
+
+
 def record_of(studied: Sequence[Passes]) -> HeldOutRecord:
     studied = [passes for passes in studied if track_of(passes)]
     timeline = timeline_of([passes.windows for passes in studied])
-    columns = [gains_of(passes, timeline) for passes in studied]
-    is_held_out = np.zeros(1 + max((places.max() for places, _ in columns), default=0), bool)
-    for places, _ in columns:
-        is_held_out[places] = True
+    is_held_out = np.zeros(len(timeline), bool)
+    for passes in studied:
+        is_held_out[_places(passes, timeline)] = True
     lines = np.cumsum(is_held_out) - 1
-    gains = np.full((lines[-1] + 1, len(columns)), np.nan, order="F")
-    for column, (places, values) in zip(gains.T, columns, strict=True):
+    gains = np.full((np.count_nonzero(is_held_out), len(studied)), np.nan, order="F")
+    for column, passes in zip(gains.T, studied, strict=True):
+        places, values = gains_of(passes, timeline)
         column[lines[places]] = values
     tracks = [track for passes in studied if (track := track_of(passes))]
     return HeldOutRecord(timeline.labels(np.flatnonzero(is_held_out)), tracks, gains)
@@ -101,11 +109,14 @@ def track_of(passes: Passes) -> Track | None:
 
 def gains_of(passes: Passes, timeline: Timeline) -> tuple[Indices, Floats]:
     """The places of the held-out rows, fold after fold, and the gain in each."""
-    pairs = list(zip(passes.windows, _sources(passes), strict=True))
-    return (
-        np.concatenate([window.places(source, timeline) for window, source in pairs]),
-        np.concatenate([_gains(window, source, timeline) for window, source in pairs]),
-    )
+    pairs = zip(passes.windows, _sources(passes), strict=True)
+    gains = [_gains(window, source, timeline) for window, source in pairs]
+    return _places(passes, timeline), np.concatenate(gains)
+
+
+def _places(passes: Passes, timeline: Timeline) -> Indices:
+    pairs = zip(passes.windows, _sources(passes), strict=True)
+    return np.concatenate([window.places(source, timeline) for window, source in pairs])
 
 
 def _sources(passes: Passes) -> list[Any]:

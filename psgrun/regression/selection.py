@@ -1,6 +1,5 @@
 """Least squares on the columns that are worth keeping for prediction."""
 
-from collections.abc import Callable
 from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +10,7 @@ from scipy.special import fdtrc
 from psgrun.common.arrays import Floats, Indices
 from psgrun.common.blas_threads import one_thread
 from psgrun.common.errors import InputError
+from psgrun.common.selection_options import MOST_TRIALS, REAL_OPTIONS
 from psgrun.linalg.basis import EPSILON
 from psgrun.linalg.extended_precision import power_of_two
 from psgrun.linalg.moments import norms
@@ -23,11 +23,6 @@ from psgrun.regression.observations import Observations
 from psgrun.regression.phases import phases
 from psgrun.regression.stepwise import Subset
 
-MOST_TRIALS = 10_000
-REAL_OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "tolerance": (lambda value: 0 <= value < 1, "at least 0 and below 1"),
-    "samplesize": (lambda value: 0 < value < 1, "above 0 and below 1"),
-}
 _OPTIMISTIC = (
     "the errors are those of the rows that chose the columns, so new rows will do worse; "
     "for an honest figure, select inside each fold of a cross-validation"

@@ -4,6 +4,7 @@ import csv
 import hashlib
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -123,6 +124,13 @@ def digest(name: str, content: bytes) -> str:
     if name.startswith("solution_"):
         content = _TIMING.sub(b"\n", content, count=1)
     return hashlib.sha256(content).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    if path.name.startswith("solution_"):
+        return digest(path.name, path.read_bytes())
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_back(text: str) -> tuple[tuple[str, ...], Floats]:

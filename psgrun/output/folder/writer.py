@@ -4,20 +4,21 @@ Each problem's entry goes into a journal before its files appear, so that whenev
 killed, every file of ours is on record. The manifest replaces the journal at the end.
 """
 
+import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from psgrun.common.errors import InputError
-from psgrun.common.files import cannot_write, write_whole
+from psgrun.common.files import cannot_write, write_whole, writing_whole
 from psgrun.data.objects import Point
 from psgrun.output.folder.entry import Entry, entry_of, place_of, result_of
 from psgrun.output.folder.findings import stored_findings
 from psgrun.output.folder.fingerprint import Fingerprints, of_points
-from psgrun.output.folder.layout import digest, given_files, result_files
+from psgrun.output.folder.layout import digest, file_digest, given_files, result_files
 from psgrun.output.folder.lock import locked
 from psgrun.output.folder.manifest import (
     FORMAT,
@@ -113,9 +114,9 @@ class Folder:
     def finish(self, found: Tabulation) -> None:
         rows, record = found.rows, found.record
         tables = {SUMMARY: summary_table(rows).csv(), POINTS: points_table(found.results).csv()}
-        if record.tracks:
-            tables[HELD_OUT] = record.csv()
         digests = self._write(tables, {})["files"]
+        if record.tracks:
+            digests[HELD_OUT] = self._stream(HELD_OUT, record.csv())
         entries = [self._entries[row.problem] | {"summary": place_of(row)} for row in rows]
         held_out = stored_findings(found.findings, record.tracks)
         self._put(MANIFEST, manifest_text(self._plan, self._path, entries, digests, held_out))
@@ -131,23 +132,41 @@ class Folder:
 
     def _write(self, files: Mapping[str, str], entry: Entry) -> Entry:
         entry["files"] = _digests(files)
+        self._announce(entry)
+        for name, text in files.items():
+            self._put(name, text)
+        return entry
+
+    def _stream(self, name: str, pieces: Iterable[bytes]) -> str:
+        """Write a table that is never whole in memory, and return its digest."""
+        content = hashlib.sha256()
+        with writing_whole(self._path / name, self._draft) as file:
+            for piece in pieces:
+                file.write(piece)
+                content.update(piece)
+            self._announce({"files": {name: content.hexdigest()}})
+            self._take(name, content.hexdigest)
+        return content.hexdigest()
+
+    def _announce(self, entry: Entry) -> None:
         try:
             with open(self._path / JOURNAL, "ab") as journal:
                 journal.write(as_json(entry).encode() + b"\n")
         except OSError as error:
             raise cannot_write(self._path, error) from None
-        for name, text in files.items():
-            self._put(name, text)
-        return entry
 
     def _put(self, name: str, text: str) -> None:
+        self._take(name, lambda: digest(name, text.encode()))
+        write_whole(self._path / name, text, self._draft)
+
+    def _take(self, name: str, new_digest: Callable[[], str]) -> None:
+        """Make the name this run's. A file that has it and differs is kept under another."""
         if name in self._written or name in self._spared:
             message = f"cannot write {self._path / name}: another file of this run has that name"
             raise InputError(message, hint="Rename the problem.")
         stranger = self._strangers.pop(name, None)
-        if stranger and (stranger != name or self._digest(name) != digest(name, text.encode())):
+        if stranger and (stranger != name or self._digest(name) != new_digest()):
             self._set_aside(stranger)
-        write_whole(self._path / name, text, self._draft)
         self._written.add(name)
 
     def _set_aside(self, name: str) -> None:
@@ -166,7 +185,7 @@ class Folder:
         path = self._path / name
         with suppress(OSError):
             if path.is_file() and not path.is_symlink():
-                return digest(name, path.read_bytes())
+                return file_digest(path)
         return None
 
     def _remove(self, names: Iterable[str]) -> None:

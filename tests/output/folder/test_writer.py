@@ -52,14 +52,25 @@ def test_a_problem_that_now_fails_loses_its_old_point(tmp_path):
     assert not list((tmp_path / "out").glob("point_*"))
 
 
-def test_an_edited_result_is_set_aside(tmp_path):
+@pytest.mark.parametrize("name", ["summary.csv", "held_out.csv"])
+def test_an_edited_result_is_set_aside(tmp_path, name):
     statement, out = saved(tmp_path, folds()), tmp_path / "out"
     run(statement, out)
     clean = contents(out)
     for edit in ("first", "second"):
-        (out / "summary.csv").write_text(edit)
-        assert "summary.csv.kept" in run(statement, out).notes[0]
-    assert contents(out) == clean | {"summary.csv.kept": b"first", "summary.csv.kept2": b"second"}
+        (out / name).write_text(edit)
+        assert f"{name}.kept" in run(statement, out).notes[0]
+    assert contents(out) == clean | {f"{name}.kept": b"first", f"{name}.kept2": b"second"}
+
+
+def test_the_held_out_record_is_the_same_in_pieces_of_any_size(tmp_path, monkeypatch):
+    statement = saved(tmp_path, folds())
+    study = run(statement, tmp_path / "whole")
+    monkeypatch.setattr("psgrun.output.record._CELLS_AT_ONCE", 6)
+    run(statement, tmp_path / "pieces")
+    assert contents(tmp_path / "pieces") == contents(tmp_path / "whole")
+    assert (tmp_path / "pieces/held_out.csv").read_text() == study.held_out().to_csv()
+    assert psgrun.verify(tmp_path / "pieces").ok
 
 
 def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):
