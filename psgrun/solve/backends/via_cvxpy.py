@@ -13,7 +13,7 @@ from psgrun.common.errors import InputError
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.standard_form import StandardForm
 from psgrun.solve.conic.answer import Answer, Limits, Stop
-from psgrun.solve.conic.cones import ConeKind
+from psgrun.solve.conic.cones import Boundaries, ConeKind, Cones
 from psgrun.solve.conic.program import ConicProgram
 
 _STOPS = {
@@ -144,10 +144,11 @@ def _with_sound_duals(form: ConicProgram, answer: Answer) -> Answer:
         return tol.ROUGH * ((values > upper - tol.ALMOST) * 1.0 - (values < lower + tol.ALMOST))
 
     columns = tight(w, form.lower, form.upper)
-    for cone in form.cones:
-        boundary = cone.boundary(w)
-        normal = 1.0 if boundary is None else boundary.gradient
-        columns[cone.columns] = tol.NOTICEABLE * size * normal * (cone.depth(w) < tol.ROUGH)
+    if form.cones:
+        near = Boundaries(cones := Cones(form.cones), w)
+        normals = np.where(near.is_smooth[cones.owners], near.gradients, 1.0)
+        is_tight = (near.depths < tol.ROUGH)[cones.owners]
+        columns[cones.columns] = tol.NOTICEABLE * size * normals * is_tight
     rows = tight(form.matrix @ w, form.row_lower, form.row_upper)
     return replace(answer, row_duals=rows, column_duals=columns)
 

@@ -12,6 +12,7 @@ from scipy.sparse.linalg import splu
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.answer import Answer
+from psgrun.solve.conic.cones import Boundaries, Cones
 from psgrun.solve.conic.program import ConicProgram
 
 Entries = tuple[Indices, Indices, Floats]  # rows, columns and values of a sparse matrix
@@ -28,6 +29,7 @@ def least_dual(answer: Answer) -> float:
 class Active:
     rows: Any  # per row: 1 if held at its upper bound, -1 at its lower one, else 0
     columns: Any  # the same per column
+    cones: Cones
     on_boundary: Flags  # per cone
     at_corner: Flags  # per cone: its columns cannot move at all
 
@@ -38,19 +40,20 @@ class Active:
         least = least_dual(answer)
         rows = _sides(values, duals, form.row_lower, form.row_upper, least)
         columns = _sides(w, answer.column_duals, form.lower, form.upper, least)
-        pressed, corner = np.zeros((2, len(form.cones)), bool)
-        for number, cone in enumerate(form.cones):
-            cone_dual = np.linalg.norm(answer.column_duals[cone.columns])
-            pressed[number] = cone_dual > max(cone.depth(w), least)
-            corner[number] = (
-                np.abs(w[cone.columns]).max() < tol.INTERIOR or cone.boundary(w) is None
-            )
-        return cls(rows, columns, pressed & ~corner, pressed & corner)
+        cones, (pressed, corner) = Cones(form.cones), np.zeros((2, 0), bool)
+        if form.cones:
+            near, forces = Boundaries(cones, w), cones.lengths(answer.column_duals[cones.columns])
+            pressed = forces > np.maximum(near.depths, least)
+            corner = (cones.largest(w[cones.columns]) < tol.INTERIOR) | ~near.is_smooth
+        return cls(rows, columns, cones, pressed & ~corner, pressed & corner)
 
-    def fixed(self, form: ConicProgram) -> Flags:
+    @property
+    def corner_columns(self) -> Indices:
+        return self.cones.columns[self.at_corner[self.cones.owners]]
+
+    def fixed(self) -> Flags:
         fixed = self.columns != 0
-        for number in np.flatnonzero(self.at_corner):
-            fixed[form.cones[number].columns] = True
+        fixed[self.corner_columns] = True
         return fixed
 
 
@@ -104,10 +107,16 @@ def kkt_solver(
             return lapack.dgetrs(*factors, right)[0]
 
     else:
+        # A long row, such as a budget, would fill the factors if it became a pivot early.
+        weights = 1 / np.bincount(rows, minlength=size)
+        system = sparse.csc_array((values * weights[rows], (rows, columns)), (size, size))
         try:
-            solve = splu(sparse.csc_array((values, (rows, columns)), (size, size))).solve
+            factored = splu(system, permc_spec="MMD_AT_PLUS_A")
         except RuntimeError:
             return None
+
+        def solve(right: Floats) -> Floats:
+            return factored.solve(right * weights)
 
     def solved(a: Floats, b: Floats) -> tuple[Floats, Floats]:
         both, d = solve(np.append(a[free], b)), np.zeros(len(free))

@@ -12,7 +12,7 @@ from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver
 from psgrun.solve.conic.answer import Answer, Limits, Stop
-from psgrun.solve.conic.cones import ConeKind
+from psgrun.solve.conic.cones import Boundaries, ConeKind
 from psgrun.solve.conic.program import ConicProgram
 
 _MOST_ROUNDS = 10  # three times as many with cones, whose boundaries bend
@@ -47,14 +47,14 @@ class _ActiveSet:
         self.form, self.given, self.active = form, given, Active.of(form, given)
         self.w, self.duals = given.w.copy(), given.row_duals.copy()
         self.cone_duals = np.zeros(len(form.cones))
-        for number, cone in enumerate(form.cones):
-            boundary = cone.boundary(self.w)
-            if self.active.on_boundary[number] and boundary:
-                dual = given.column_duals[cone.columns]
-                self.cone_duals[number] = np.linalg.norm(dual) / np.linalg.norm(boundary.gradient)
-            elif self.active.at_corner[number]:
-                near_zero = np.abs(self.w[cone.columns]) < tol.INTERIOR
-                self.w[cone.columns[near_zero]] = 0
+        if form.cones:
+            cones, corners = self.active.cones, self.active.corner_columns
+            near = Boundaries(cones, self.w)
+            self.radii = near.own_radii  # Newton's method needs the same functions in every step
+            forces = cones.lengths(given.column_duals[cones.columns])
+            slopes, on = cones.lengths(near.gradients), self.active.on_boundary
+            self.cone_duals[on] = forces[on] / slopes[on]
+            self.w[corners[np.abs(self.w[corners]) < tol.INTERIOR]] = 0
         self.size = max(
             np.abs(form.gradient(self.w)).max(), np.abs(self.duals).max(initial=0), tol.SOLVER
         )
@@ -68,23 +68,24 @@ class _ActiveSet:
         )
         self.duals = np.where(held, self.duals, 0)
         self.values = form.matrix @ self.w
-        self.free = ~active.fixed(form)
+        self.free = ~active.fixed()
         self.dual_residual = form.gradient(self.w) + self.duals @ form.matrix
         self.cone_gradient = np.zeros(len(self.w))
         self.squares: list[Entries] = [] if form.hessian is None else [entries_of(form.hessian)]
         equations, count = [entries_of(form.matrix, held)], int(held.sum())
         misses = [(np.where(active.rows > 0, form.row_upper, form.row_lower) - self.values)[held]]
-        for row, number in enumerate(np.flatnonzero(active.on_boundary), count):
-            columns, boundary = form.cones[number].columns, form.cones[number].boundary(self.w)
-            if boundary is None:
+        if form.cones:
+            cones, on = active.cones, active.on_boundary
+            self.near = Boundaries(cones, self.w, self.radii)
+            if not self.near.is_smooth[on].all():
                 return False
-            self.cone_gradient[columns] = self.cone_duals[number] * boundary.gradient
-            bend = self.cone_duals[number] * boundary.hessian.ravel()
-            self.squares.append(
-                (columns.repeat(len(columns)), np.tile(columns, len(columns)), bend)
-            )
-            equations.append((np.full(len(columns), row), columns, boundary.gradient))
-            misses.append(np.array([-boundary.value]))
+            weights, members = self.cone_duals * on, on[cones.owners]
+            owners, columns = cones.owners[members], cones.columns[members]
+            self.cone_gradient[columns] = weights[owners] * self.near.gradients[members]
+            self.squares.append(self.near.hessian(weights))
+            rows = count - 1 + np.cumsum(on)[owners]
+            equations.append((rows, columns, self.near.gradients[members]))
+            misses.append(-self.near.values[on])
         self.dual_residual += self.cone_gradient
         rows, columns, entries = map(np.concatenate, zip(*equations, strict=True))
         self.equations, self.misses = (rows, columns, entries), np.concatenate(misses)
@@ -148,18 +149,14 @@ class _ActiveSet:
         outside = np.maximum(form.row_lower - self.values, self.values - form.row_upper)
         if outside.max(initial=0) > tol.CONVERGED * max(np.abs(self.w).max(), 1):
             return None
+        if form.cones and not self._are_cones_met(-duals):
+            return None
         bound, is_certain = form.value(self.w), True
-        for cone, at_corner in zip(form.cones, self.active.at_corner, strict=True):
-            dual = -duals[cone.columns]
-            if at_corner and cone.kind is ConeKind.SECOND_ORDER:
-                if np.linalg.norm(dual[1:]) > dual[0] + tol.SOLVER * self.size:
-                    return None
-            elif at_corner:  # there is no test of its duals, so the solver's own bound must do
-                if self.given.stop is not Stop.SOLVED:
-                    return None
-                bound, is_certain = min(bound, self.given.bound), False
-            elif cone.depth(self.w) < -tol.CONVERGED:
+        if np.any(self.active.at_corner & (self.active.cones.kinds != ConeKind.SECOND_ORDER)):
+            # There is no test of its duals, so the solver's own bound must do.
+            if self.given.stop is not Stop.SOLVED:
                 return None
+            bound, is_certain = min(bound, self.given.bound), False
         if (
             not is_certain
             and form.value(self.w) > form.value(self.given.w) + tol.CONVERGED * self.size
@@ -176,6 +173,13 @@ class _ActiveSet:
             row_duals=row_duals,
             column_duals=duals,
         )
+
+    def _are_cones_met(self, duals: Floats) -> bool:
+        """Whether each holds the point, or at the tip of a second-order cone, the duals."""
+        cones, at_corner = self.active.cones, self.active.at_corner
+        duals, at_tip = duals[cones.columns], at_corner & (cones.kinds == ConeKind.SECOND_ORDER)
+        outside = (cones.radii(duals) - duals[cones.heads])[at_tip] > tol.SOLVER * self.size
+        return not (outside.any() or np.any(self.near.depths[~at_corner] < -tol.CONVERGED))
 
 
 def _without_noise(duals: Floats, size: float) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from psgrun.common.arrays import Flags, Floats
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver, least_dual
 from psgrun.solve.conic.program import ConicProgram
@@ -34,14 +34,12 @@ def _has_no_free_edge(form: ConicProgram, run: Run, active: Active) -> bool:
 def _restrict_to_face(relaxation: Relaxation, run: Run, active: Active) -> None:
     form, answer = run.form, run.answer
     w, values = answer.w, form.matrix @ answer.w
-    fixed, held = active.fixed(form), active.rows != 0
+    fixed, held = active.fixed(), active.rows != 0
     for rows, _, _ in relaxation.program.squares:  # each is a sum of squares of its columns
         fixed[rows] = True
     lower, upper = np.minimum(form.lower, w), np.maximum(form.upper, w)
-    rays = [cone for cone, on in zip(form.cones, active.on_boundary, strict=True) if on]
-    pivots = [cone.columns[np.abs(w[cone.columns]).argmax()] for cone in rays]
-    for pivot in pivots:
-        (lower if w[pivot] > 0 else upper)[pivot] = 0
+    pivots, others, leaders = _rays(active, w)
+    lower[pivots[w[pivots] > 0]] = upper[pivots[w[pivots] <= 0]] = 0
     loose = ~(active.on_boundary | active.at_corner)
     face = replace(
         form,
@@ -53,19 +51,24 @@ def _restrict_to_face(relaxation: Relaxation, run: Run, active: Active) -> None:
     )
     program = relaxation.program
     program.reset_to(face)
-    for cone, pivot in zip(rays, pivots, strict=True):  # a pressed cone leaves only its ray
-        others = cone.columns[cone.columns != pivot]
-        parts = [
-            (others[:, None], np.ones((len(others), 1))),
-            (np.array([pivot]), -w[others, None] / w[pivot]),
-        ]
-        program.add_rows(parts, 0.0, 0.0)
+    if len(others):  # a pressed cone leaves only its ray
+        entries = np.column_stack([np.ones(len(others)), -w[others] / w[leaders]])
+        program.add_rows([(np.column_stack([others, leaders]), entries)], 0.0, 0.0)
     for screen, _ in relaxation.screens:
         screen.freeze(answer.column_duals, answer.row_duals)
     for part in relaxation.sums:
         if part.frozen:
             level = part.bends @ w[part.scaling.columns]
             program.add_rows([(part.scaling.columns, part.bends)], level, level)
+
+
+def _rays(active: Active, w: Floats) -> tuple[Indices, Indices, Indices]:
+    """Of the pressed cones: each one's largest column, the others, and the largest for each."""
+    cones = active.cones
+    pressed = active.on_boundary[cones.owners]
+    largest = cones.columns[np.lexsort((-np.abs(w[cones.columns]), cones.owners))[cones.heads]]
+    follows = pressed & (cones.columns != largest[cones.owners])
+    return largest[active.on_boundary], cones.columns[follows], largest[cones.owners[follows]]
 
 
 def _open_direction(face: ConicProgram, count: int) -> Floats | None:
