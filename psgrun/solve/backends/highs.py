@@ -82,6 +82,8 @@ class Simplex:
         self.highs = new_highs(presolve="on" if presolve else "off")
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
+        if form.is_scaled:  # scaling it again takes up to six times the steps
+            self.highs.setOptionValue("simplex_scale_strategy", 0)
         _extend(self.highs, form)
         stop = run(self.highs, limits)
         if stop is Stop.INFEASIBLE:

@@ -75,7 +75,7 @@ def _ask(solver: Solver, form: ConicProgram, limits: Limits, polishes: bool) -> 
 
 def _exact(solver: Solver, form: ConicProgram, limits: Limits) -> Answer:
     answer = solver.solve(form, limits)
-    if answer.w is None or answer.is_vertex or form.integer.any():
+    if answer.w is None or answer.is_vertex or answer.is_polished or form.integer.any():
         return answer
     # Even where an interior-point solver gave up, its last point may be near enough.
     answer = polished(form, answer, limits)

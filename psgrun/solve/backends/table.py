@@ -9,12 +9,14 @@ from psgrun.solve.backends import scip, via_cvxpy
 from psgrun.solve.backends.clarabel import Clarabel
 from psgrun.solve.backends.highs import BranchAndCut, Simplex
 from psgrun.solve.backends.highs_dual import SimplexOnDual, count_parked
+from psgrun.solve.backends.shortcut import ActiveSets, Shortcut
 from psgrun.solve.backends.sifting import Sifting
 from psgrun.solve.backends.via_cvxpy import ViaCvxpy
 from psgrun.solve.conic.answer import Solver
 from psgrun.solve.conic.program import ConicProgram
 
 _FEWEST_SIFTED_ENTRIES = 10_000
+_MANY_CONES = 100
 
 Entry = tuple[str, Callable[[], Solver]]  # a solver's name in cvxpy, and how to make its adapter
 
@@ -25,7 +27,7 @@ def solvers_for(form: ConicProgram, chosen: str = "", sides: Any = None) -> list
     A chosen solver gets every program that it can take. That leaves the usual ones only the
     least norm among ties, which is quadratic even where the task is linear.
     """
-    usual = _for_integers(form) if form.integer.any() else _for_reals(form, sides)
+    usual = _for_integers(form) if form.integer.any() else _for_reals(form, sides, not chosen)
     if own := [entry for entry in usual if entry[0] == chosen]:
         return own
     if chosen and via_cvxpy.takes(chosen, form):
@@ -33,11 +35,17 @@ def solvers_for(form: ConicProgram, chosen: str = "", sides: Any = None) -> list
     return usual
 
 
-def _for_reals(form: ConicProgram, sides: Any) -> list[Entry]:
+def _for_reals(form: ConicProgram, sides: Any, takes_shortcuts: bool) -> list[Entry]:
     interior: list[Callable[[], Solver]] = [Clarabel, partial(Clarabel, tol.SOLVER, cautious=True)]
     if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES and form.is_scaled:
         quick = Clarabel(tol.CONVERGED, refines=False)
         interior[:1] = [partial(Sifting, quick, sides), partial(Sifting, Clarabel(), sides)]
+    elif len(form.cones) >= _MANY_CONES:  # polishing gains the last digits sooner
+        interior[0] = partial(Shortcut, Clarabel(tol.INTERIOR, refines=False), Clarabel())
+    parked = count_parked(sides)
+    if takes_shortcuts and ActiveSets.suits(form, parked):
+        dense = Sifting(ActiveSets(), sides) if parked else ActiveSets()
+        interior[0] = partial(Shortcut, dense, interior[0]())
     conic: list[Entry] = [("CLARABEL", make) for make in interior]
     conic.append(("SCS", partial(ViaCvxpy, "SCS")))
     if not form.is_linear:
@@ -45,8 +53,9 @@ def _for_reals(form: ConicProgram, sides: Any) -> list[Entry]:
     if not form.is_scaled:
         return [("HIGHS", partial(Simplex, presolve=True)), *conic]
     rows, columns = form.matrix.shape
-    parked = count_parked(sides)
-    is_band = form.excess.sum() > 10 or (sides is not None and rows > (columns - parked) / 2)
+    # Excess columns cost the dual nothing, but other columns that are not the task's own do.
+    is_band = form.excess.sum() > max(10, 0 if sides is not None else 0.6 * rows)
+    is_band |= sides is not None and rows > (columns - parked) / 2
     if is_band or (rows > 2 * columns and columns <= 2000):
         return [("HIGHS", partial(SimplexOnDual, sides)), *conic]
     return [("HIGHS", partial(Simplex, rows > 200 and form.matrix.nnz < 8 * rows)), *conic]

@@ -6,6 +6,7 @@ face is explored as a program of its own, so a unique optimum is never moved.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.task import Outcome, meets
 
 _MOST_ROUNDS = 500
+_WIDE = 30  # variables, which is as many as a note names
 
 
 def with_least_norm(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple[Run, Outcome]:
@@ -32,15 +34,21 @@ def with_least_norm(relaxation: Relaxation, run: Run, outcome: Outcome) -> tuple
     direction = open_direction(relaxation, run, count) if task.seconds_left() else np.ones(count)
     if direction is None:
         return run, outcome
+    movable = direction != 0
+    find_nearest = cache(partial(_nearest_zero, relaxation, w, movable))
+    # Probes tell whether there is a tie, and which variables share in it. A wide tie shows anyway.
     moves = np.zeros(count)
-    for sign in (1, -1):
-        end = _farthest(relaxation, w, sign * direction)
-        if end is None:
-            return run, _unsettled(relaxation, outcome, "may not be")
-        moves = np.maximum(moves, np.abs(end[:count] - w[:count]))
+    if movable.sum() > _WIDE and (nearest := find_nearest()) is not None:
+        moves = np.abs(nearest[:count] - w[:count])
+    if np.count_nonzero(moves > tol.ROUGH) <= _WIDE:
+        moves = np.zeros(count)
+        for sign in (1, -1):
+            if (end := _farthest(relaxation, w, sign * direction)) is None:
+                return run, _unsettled(relaxation, outcome, "may not be")
+            moves = np.maximum(moves, np.abs(end[:count] - w[:count]))
     if moves.max() <= tol.PROMISE:
         return run, outcome
-    nearest = _nearest_zero(relaxation, w, direction != 0)
+    nearest = find_nearest()
     least = replace(run, answer=replace(run.answer, w=w if nearest is None else nearest))
     moved = certify(relaxation, least, checks_duals=False)
     if nearest is None or moved.at is None or outcome.at is None:
@@ -91,6 +99,7 @@ def _nearest_zero(relaxation: Relaxation, w: Floats, movable: Flags) -> Floats |
             break
         w = found = nearer
         movable = movable & (weights <= tol.NOTICEABLE)
+    relaxation.program.squares.clear()
     return found
 
 
@@ -112,7 +121,9 @@ def _solve_on_face(
         equal = small.row_lower == small.row_upper
         if not form.cones:  # w meets the equations, whatever rounding has made of them
             small.row_lower[equal] = small.row_upper[equal] = 0
-        answer = Session(relaxation.task).solve(replace(small.shrunk(size), is_scaled=False))
+        sides = (1 * (small.upper == 0) - (small.lower == 0))[: free[: len(movable)].sum()]
+        session = Session(relaxation.task, sides=None if small.is_linear else sides)
+        answer = session.solve(replace(small.shrunk(size), is_scaled=False))
         if answer.stop is not Stop.SOLVED:
             return None
         origin[free] += size * answer.w

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from psgrun.solve.backends import clarabel, daqp, highs, highs_dual, scip, sifting, via_cvxpy
+from psgrun.solve.backends import (
+    clarabel,
+    daqp,
+    highs,
+    highs_dual,
+    scip,
+    shortcut,
+    sifting,
+    via_cvxpy,
+)
 from psgrun.solve.conic.answer import Limits, Stop
 from psgrun.solve.conic.cones import Cone, ConeKind
 from psgrun.solve.conic.polish import polished
@@ -82,19 +91,11 @@ def is_qp(form):
     return is_real(form) and form.hessian is not None
 
 
-class Daqp:
-    def solve(self, form, limits):
-        bounds = np.append(form.lower, form.row_lower), np.append(form.upper, form.row_upper)
-        dense = daqp.DenseProgram(form.hessian.toarray(), form.cost, form.matrix.toarray(), *bounds)
-        answer = daqp.solve_dense(dense, limits)
-        return replace(answer, bound=answer.bound + form.offset)
-
-
 # How to make each, and which programs it takes.
 BACKENDS = {
     "simplex": (lambda: highs.Simplex(presolve=False), is_lp),
     "simplex on the dual": (highs_dual.SimplexOnDual, is_lp),
-    "daqp": (Daqp, is_qp),
+    "daqp": (shortcut.ActiveSets, is_qp),
     "branch and cut": (highs.BranchAndCut, lambda form: form.is_linear and not is_real(form)),
     "clarabel": (clarabel.Clarabel, is_real),
     "sifting": (lambda: sifting.Sifting(clarabel.Clarabel(), None), is_real),
