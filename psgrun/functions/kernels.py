@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 import scipy  # loads `optimize`, which is slow to import, at its first use
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 
 _LEAST_GAIN = 1e-12
 _CACHED_ROWS = 8192  # so many fit in the processor's cache with their temporaries
@@ -17,7 +17,7 @@ _CACHED_ROWS = 8192  # so many fit in the processor's cache with their temporari
 class Taylor(NamedTuple):
     """The Hessian in z is `diag(curvatures) - coupling * slopes slopes' - flat flat'`.
 
-    For a function of a few values, `curvatures` may be the whole Hessian.
+    A function of the variables themselves has `hessian` instead, which gives it in some of them.
     """
 
     value: float
@@ -25,6 +25,13 @@ class Taylor(NamedTuple):
     curvatures: Floats
     coupling: float = 0.0
     flat: Floats | None = None
+    hessian: Callable[[Indices], Floats] | None = None
+
+    @classmethod
+    def of_variables(
+        cls, value: float, slopes: Floats, hessian: Callable[[Indices], Floats]
+    ) -> "Taylor":
+        return cls(value, slopes, np.zeros(0), hessian=hessian)
 
 
 @dataclass(frozen=True)

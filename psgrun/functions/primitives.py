@@ -92,8 +92,8 @@ class Primitives(Protocol):
     def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Expression:
         """`weights . |x - centres|`, for weights of 0 or more."""
 
-    def convex(self, expand: Callable[[Floats], Taylor]) -> Expression:
-        """A convex function of the call's variables, known by its value, slopes and Hessian.
+    def convex(self, columns: Sequence[str], expand: Callable[[Floats], Taylor]) -> Expression:
+        """A convex function of all the call's variables, known by its value, slopes and Hessian.
 
         `expand` works in the user's units, and the result is in those of `unit`.
         """

@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from psgrun.common.arrays import Floats
@@ -40,6 +41,7 @@ class _NormalMeasure:
     parameter: Parameter | None = None
     degree: float = 1
     spread: Callable[[float], float] | None = None  # k, if the value is m + k s
+    is_round: bool = False  # it depends on m^2 + s^2 alone, and m is then part of the vector
 
 
 def _mean_plus(
@@ -73,11 +75,12 @@ _PROBABILITY = _NormalMeasure(
 _SQUARE = _NormalMeasure(
     "m^2 + s^2",
     lambda m, s, _: m * m + s * s,
-    lambda m, v, _: cp.square(m) + cp.sum_squares(v),
+    lambda m, v, _: cp.sum_squares(v),
     degree=2,
+    is_round=True,
 )
 _ROOT = _NormalMeasure(
-    "sqrt(m^2 + s^2)", lambda m, s, _: math.hypot(m, s), lambda m, v, _: cp.norm(cp.hstack([m, v]))
+    "sqrt(m^2 + s^2)", lambda m, s, _: math.hypot(m, s), lambda m, v, _: cp.norm(v), is_round=True
 )
 _EXPONENT = _NormalMeasure(
     "r m + r^2 s^2 / 2",
@@ -134,6 +137,14 @@ class _NormalVariant:
         slopes, constant = self._mean(call)
         m = model.affine(call.arguments[0].columns, slopes / size, constant / size)
         root = self._root(call) / size
+        if self.measure.is_round and self.sign:
+            by_name = dict(zip(call.arguments[0].columns, slopes / size, strict=True))
+            mean = np.array([[*map(by_name.get, call.arguments[1].columns), -constant / size]])
+            root = (
+                sparse.vstack([mean, root], "csr")
+                if sparse.issparse(root)
+                else np.vstack([mean, root])
+            )
         constants = -(root @ np.eye(1, root.shape[1], root.shape[1] - 1)[0])
         v = model.affine(call.arguments[1].columns, root[:, :-1], constants)
         return self.measure.model(m, v, call.parameter)

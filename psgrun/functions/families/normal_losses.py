@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 from psgrun.common.errors import InputError
 from psgrun.data.fold import Fold
 from psgrun.functions.families.quadratic import form, most_rows
@@ -90,13 +90,17 @@ class NormalLosses:
         """The sum of the parts as a function of x, by the chain rule."""
         a, b, p = self.slopes, self.spread_slopes(x, s), self.means.probability()
         bend = p * parts.s * reciprocal(s)  # the Hessian of s is (covariance - b b') / s
-        mixed = a.T * (p * parts.ms) @ b
-        hessian = a.T * (p * parts.mm) @ a + mixed + mixed.T + b.T * (p * parts.ss - bend) @ b
-        if self.dependent:
-            hessian += bend.sum() * self._covariance[:-1, :-1]
-        else:
-            hessian += np.diag(bend @ self.variances)
-        return Taylor(float(p @ parts.value), (p * parts.m) @ a + (p * parts.s) @ b, hessian)
+
+        def hessian(chosen: Indices) -> Floats:
+            u, v = a[:, chosen].T, b[:, chosen].T
+            left = [p * (u * parts.mm + v * parts.ms), p * (u * parts.ms + v * parts.ss) - v * bend]
+            block = np.hstack(left) @ np.hstack([u, v]).T
+            if self.dependent:
+                return block + bend.sum() * self._covariance[np.ix_(chosen, chosen)]
+            return block + np.diag(bend @ self.variances[:, chosen])
+
+        slopes = (p * parts.m) @ a + (p * parts.s) @ b
+        return Taylor.of_variables(float(p @ parts.value), slopes, hessian)
 
     def magnitude(self, shift: float, degree: float) -> Magnitude:
         p, nothing = self.means.probability(), np.zeros(len(self.means.columns))

@@ -95,7 +95,7 @@ class _Variant:
     def model(self, call: Call, model: Primitives) -> Expression:
         (losses,), expand = self._losses(call), self.measure.expand
         assert expand is not None
-        return model.convex(lambda x: expand(losses, x, call.parameter))
+        return model.convex(losses.means.columns, lambda x: expand(losses, x, call.parameter))
 
     def extents(self, call: Call) -> tuple[Magnitude, ...]:
         shift = abs(call.parameter) if self.measure.parameter is THRESHOLD else 0.0
@@ -130,8 +130,9 @@ def _by_weights(name: str, sign: int) -> Function:
         m, s = losses.slopes[0], np.sqrt(losses.variances[0])
         c = mixture_quantile(m, s, x, tail)[0]
         parts = partial_moment(m - c, s)
-        hessian = np.outer(parts.m, parts.m) / (tail * max(float(x @ parts.mm), 0) or np.inf)
-        return Taylor(-c - float(x @ parts.value) / tail, -parts.value / tail, hessian)
+        root = parts.m / np.sqrt(tail * max(float(x @ parts.mm), 0) or np.inf)
+        value, slopes = -c - float(x @ parts.value) / tail, -parts.value / tail
+        return Taylor.of_variables(value, slopes, lambda k: np.outer(root[k], root[k]))
 
     def value(call: Call, at: Evaluator) -> float:
         x = shares_at(at, call.arguments[0].columns)
@@ -144,7 +145,7 @@ def _by_weights(name: str, sign: int) -> Function:
         ones = np.ones(len(columns))
         model.require(model.affine(columns, diagonal(ones), 0.0) >= 0)
         model.require(model.affine(columns, ones, call.parameter - 1) >= 0)
-        return -model.convex(lambda x: negated(call, x))
+        return -model.convex(columns, lambda x: negated(call, x))
 
     def extents(call: Call) -> tuple[Magnitude, ...]:
         top = float(NormalLosses(*call.arguments).magnitude(0, 1).slopes.max())

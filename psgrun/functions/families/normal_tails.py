@@ -7,7 +7,7 @@ import numpy as np
 import scipy  # loads `optimize`, which is slow to import, at its first use
 from scipy.special import ndtr, ndtri
 
-from psgrun.common.arrays import Floats
+from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.families.normal_losses import NormalLosses, Partials, reciprocal
 from psgrun.functions.kernels import Taylor
 
@@ -72,7 +72,12 @@ def mixture_cvar(losses: NormalLosses, x: Floats, level: float) -> Taylor:
     most, least = (ndtr(scores(m - c + side, s)) for side in (error, -error))
     share = np.clip((tail - p @ least) / (p @ (most - least) or 1), 0, 1)
     parts = partial_moment(m - c, s, np.clip(ndtri(least + share * (most - least)), -_FAR, _FAR))
-    value, slopes, hessian, *_ = losses.expansion(x, s, parts)
+    value, slopes, *_, at_fixed_c = losses.expansion(x, s, parts)
     along = (p * parts.mm) @ losses.slopes + (p * parts.ms) @ losses.spread_slopes(x, s)
-    hessian -= np.outer(along, along) / (p @ parts.mm or 1)  # since c follows x
-    return Taylor(c + value / tail, slopes / tail, hessian / tail)
+
+    def hessian(chosen: Indices) -> Floats:
+        assert at_fixed_c is not None
+        lost = np.outer(along[chosen], along[chosen]) / (p @ parts.mm or 1)  # since c follows x
+        return (at_fixed_c(chosen) - lost) / tail
+
+    return Taylor.of_variables(c + value / tail, slopes / tail, hessian)

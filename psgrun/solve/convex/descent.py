@@ -106,6 +106,7 @@ class Descent:
         candidates = np.flatnonzero(self.resting & (pulls > -np.inf))
         most = max(int(np.sum(self.x != self.rest)), _FEWEST_ENTERING)
         count = min(most, 2 * int(np.sum(pulls[candidates] > 0)) + (not chosen.any()))
+        count = most if self.misses.any() else count  # the duals may not tell yet who can help
         if self._kept.any():  # a move may need partners that go the other way, so not all may turn
             count = min(count, (len(candidates) + 1) // 2)
         if count < len(candidates):

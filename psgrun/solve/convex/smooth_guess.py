@@ -83,7 +83,7 @@ class _Rounding:
 
     def narrow(self, term: ColumnStore, most: float) -> bool:
         """If more rows than that bend. The next step counts on the same ones bending further."""
-        (_, slopes, curvatures, _, flat), p = term.expansion, term.design.p
+        (_, slopes, curvatures, _, flat, _), p = term.expansion, term.design.p
         bent = curvatures > 0
         if np.count_nonzero(bent) <= most or self.width < self.least:
             return False

@@ -185,14 +185,14 @@ def pursue(
 def solve_convex(task: Task, settle_ties: bool = True) -> Outcome:
     """Integer variables are allowed."""
     as_program = partial(_solve_as_program, settle_ties=settle_ties)
-    return solve_on_working_set(task, as_program) or as_program(task)
+    return solve_on_working_set(task, as_program) or as_program(task, None)
 
 
-def _solve_as_program(task: Task, settle_ties: bool) -> Outcome:
-    first = _first(task, elastic=not (task.objective or settle_ties))
+def _solve_as_program(task: Task, guess: WarmStart | None, settle_ties: bool) -> Outcome:
+    first = _first(task, not (task.objective or settle_ties), guess)
     # Solvers are slow to refute a wide program, and quick to tell how far its limits give way.
     if first.guess.gives_up and task.objective:
-        alone = _solve_as_program(replace(task, objective=()), settle_ties=False)
+        alone = _solve_as_program(replace(task, objective=()), None, settle_ties=False)
         if alone.status is Status.INFEASIBLE:
             return alone
     if task.integer.any() and task.objective:
@@ -204,10 +204,10 @@ def _solve_as_program(task: Task, settle_ties: bool) -> Outcome:
     return pursue(task, first, solve).best
 
 
-def _first(task: Task, elastic: bool) -> Formulation:
+def _first(task: Task, elastic: bool, guess: WarmStart | None = None) -> Formulation:
     """Solvers tell more surely how far limits on scenarios must give way than whether."""
     loose = [c for c in task.constraints if elastic and c.is_screened and not task.integer.any()]
-    return Formulation(_first_scale(task), warm_start(task), rank=0, elastic=loose)
+    return Formulation(_first_scale(task), guess or warm_start(task), rank=0, elastic=loose)
 
 
 def _first_scale(task: Task) -> Scale:

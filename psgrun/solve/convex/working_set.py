@@ -1,5 +1,6 @@
 """Smooth functions with L1 terms and linear limits, solved exactly on a working set of columns."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -18,6 +19,7 @@ from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends import daqp
 from psgrun.solve.convex.descent import Descent, LocalModel
+from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.composite import Composite
 from psgrun.solve.model.composite_reader import composite_of
 from psgrun.solve.model.relaxation import most_scenarios
@@ -26,10 +28,11 @@ from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
 _MOST_ROUNDS = 60
 _TALLEST = 200  # rows per column; beyond it, Newton steps do better to start on a sample
+_FEWEST_SPARSE = 150  # columns
 _FEWEST_DROPPED = 100  # columns, that are worth a copy of the others
 
 
-def solve_on_working_set(task: Task, solve: Callable[[Task], Outcome]) -> Outcome | None:
+def solve_on_working_set(task: Task, solve: Callable[[Task, WarmStart], Outcome]) -> Outcome | None:
     """The optimum, if the task has this shape and the steps reach it.
 
     Where it may not be the only one, `solve` gets the task in the variables that could differ.
@@ -37,6 +40,7 @@ def solve_on_working_set(task: Task, solve: Callable[[Task], Outcome]) -> Outcom
     if (composite := _suitable(task)) is None:
         return None
     descent = Descent(task, composite, scale_for(task))
+    descent.most = min(descent.most, _most_dense(descent))
     noise = _descend(descent)
     at = task.at(descent.x + 0.0)
     if noise is None or not (is_feasible(task, at) and meets(task, at, descent.objective)):
@@ -49,9 +53,10 @@ def solve_on_working_set(task: Task, solve: Callable[[Task], Outcome]) -> Outcom
     loose = ~descent.resting | (descent.pulls * descent.steps >= -noise)
     if _is_unique(descent, loose, noise):
         return Outcome(Status.OPTIMAL, at, value, duals, solver=daqp.NAME)
+    guess = WarmStart(at.x, 0.0, descent.resting)
     if np.sum(~loose & (at.x == 0)) < _FEWEST_DROPPED:
-        return None
-    found = solve(_narrowed(task, at.x, loose))
+        return solve(task, guess)
+    found = solve(_narrowed(task, at.x, loose), guess)
     if found.status is not Status.OPTIMAL or not meets(task, at := task.at(found.x), value):
         return None
     return replace(found, at=at, duals=duals)
@@ -67,6 +72,14 @@ def _suitable(task: Task) -> Composite | None:
     return composite if composite and any(each.smooth for each in composite.sums) else None
 
 
+def _most_dense(descent: Descent) -> int:
+    """For more columns of sparse terms, a sparse solver is quicker than dense steps are."""
+    if any(term.expansion.hessian for term in descent.terms):
+        return descent.most
+    entries = sum(term.design.fold.matrix.values.size for term in descent.terms)
+    return max(_FEWEST_SPARSE, math.isqrt(50 * entries))
+
+
 def _descend(descent: Descent) -> float | None:
     """Once the point is optimal, a scaled slope that may still be 0."""
     for _ in range(_MOST_ROUNDS):
@@ -75,7 +88,8 @@ def _descend(descent: Descent) -> float | None:
         if (sizes := _sizes_if_optimal(descent, model)) is not None:
             is_true = not any(t.kernel.sharpened(t.z, t.design.p) for t in descent.terms)
             return tol.PROMISE * np.max(sizes * descent.steps[model.variables]) if is_true else None
-        if not descent.step(model):
+        # A norm that reaches 0 has no slope there to prove anything by.
+        if not descent.step(model) or any(term.is_spent for term in descent.terms):
             break
     return None
 

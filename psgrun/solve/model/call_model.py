@@ -127,9 +127,9 @@ class CallModel:
         parts = self.task, scale, self.formulation.guess.x, places, weights, centres
         return self.placeholder((), lambda cost: add_distance(self.program, cost, *parts))
 
-    def convex(self, expand: Callable[[Floats], Taylor]) -> Any:
+    def convex(self, columns: Sequence[str], expand: Callable[[Floats], Taylor]) -> Any:
         """The variables themselves stand as the losses."""
-        unit, count = self.unit, len(self.names)
+        unit, count = self.unit, len(columns)
         itself, p = Listed(AffineRows(np.eye(count), np.zeros(count))), np.ones(count)
         steps = self.scaling.steps
 
@@ -137,10 +137,13 @@ class CallModel:
             found = expand(x)
             return found.slopes, found.value - float(found.slopes @ x)
 
-        def scaled(w: Floats, _: Floats) -> Taylor:
-            value, slopes, hessian = expand(w * steps)[:3]
-            return Taylor(
-                value / unit, slopes * steps / unit, hessian * np.outer(steps, steps) / unit
+        def scaled(w: Floats, p: Floats) -> Taylor:
+            value, slopes, *_, hessian = expand(w * steps)
+            assert hessian is not None
+            return Taylor.of_variables(
+                value / unit,
+                slopes * steps / unit,
+                lambda chosen: hessian(chosen) * np.outer(steps[chosen], steps[chosen] / unit),
             )
 
         if self.cones_only:

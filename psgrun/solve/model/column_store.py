@@ -20,6 +20,7 @@ class ColumnStore:
         self.weight, self.design, self.kernel = term
         self._first_x, self._first_z = x, self.design.values(x)
         self.move_to(self._first_z)
+        self._value_before, self._largest = np.inf, 0.0  # where Hessians were asked for
         self._slots = np.full(len(x), -1)
         self._room = self._columns = np.zeros((0, len(self.z)))  # a row each
         self._gram = np.zeros((0, 0)) if term.bends_evenly else None
@@ -27,6 +28,11 @@ class ColumnStore:
     def move_to(self, z: Floats) -> None:
         self.z, self.expansion = z, self.kernel.expand(z, self.design.p)
         self.value = self.weight * self.expansion.value
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it is a norm that has fallen to next to nothing."""
+        return self.kernel.floor == 0 and self.expansion.value < tol.ROUGH * self._largest
 
     def gradient(self) -> Floats:
         """In all variables."""
@@ -43,12 +49,18 @@ class ColumnStore:
         """Of the term, or of its negative if it is concave."""
         self._load(variables[self._slots[variables] < 0])
         slots, taylor = self._slots[variables], self.expansion
-        if self._gram is None:
+        if taylor.hessian:
+            own = self.design.column_of[variables]
+            hessian = taylor.hessian(own) * np.outer(own >= 0, own >= 0)
+        elif self._gram is None:
             hessian = self._summed_hessian(slots)
         else:
             hessian = self._gram[slots][:, slots]
             hessian *= taylor.curvatures.sum() / self.design.p.sum()
-        if taylor.coupling:
+        # A norm is straight along rays, so far from its least value Newton steps overshoot.
+        is_falling = self.kernel.floor == 0 and taylor.value < 0.9 * self._value_before
+        self._value_before, self._largest = taylor.value, max(taylor.value, self._largest)
+        if taylor.coupling and not is_falling:
             gradient = (self._columns @ taylor.slopes)[slots]
             hessian -= taylor.coupling * np.outer(gradient, gradient)
         return abs(self.weight) * hessian

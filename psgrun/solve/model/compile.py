@@ -4,7 +4,7 @@ This is the only module that reads cvxpy's internals.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -69,22 +69,37 @@ def add_model(
     )
     weight *= template.sign
     cost, coupled = weight * template.cost, template.coupled
-    columns = np.full(len(cost), -1)
+    columns, factors = np.full(len(cost), -1), np.ones(len(cost))
     parts = [Linear(np.zeros(0, int), np.zeros(0), weight * template.offset)]
     for placeholder, place in zip(placeholders, template.places, strict=True):
         if place is None:
             continue
         if coupled[place.start]:
-            columns[place] = _columns_for(program, placeholder.bind(None))
+            value = placeholder.bind(None)
+            if template.hessian is None and _is_diagonal(value, columns):
+                columns[place], factors[place] = value.columns, value.slopes.diagonal()
+            else:
+                columns[place] = _columns_for(program, value)
         else:
             value = placeholder.bind(float(cost[place.start]) if in_objective else None)
             parts.append(value.weighted(cost[place]))
     if template.matrix is not None:
         inner = coupled & (columns < 0)
         columns[inner] = program.add_columns(int(inner.sum()))
-        parts.append(Linear(columns[coupled], cost[coupled]))
+        parts.append(Linear(columns[coupled], (factors * cost)[coupled]))
+        if (factors != 1).any():
+            template = replace(template, matrix=template.matrix * factors[coupled])
         _add_cones(program, template, columns[coupled], weight)
     return summed(parts)
+
+
+def _is_diagonal(value: Linear, taken: Indices) -> bool:
+    """Whether each of its values is a multiple of a column that the model does not have yet."""
+    slopes, count = value.slopes, len(value.columns)
+    if not sparse.issparse(slopes) or slopes.shape != (count, count) or np.any(value.constant):
+        return False
+    is_filled = slopes.nnz == np.count_nonzero(slopes.diagonal()) == count
+    return is_filled and not np.isin(value.columns, taken).any()
 
 
 def _columns_for(program: ProgramBuilder, value: Linear) -> Indices:

@@ -14,6 +14,7 @@ from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import kernels
+from psgrun.functions.families.components import diagonal
 from psgrun.functions.record import Term
 from psgrun.functions.scenarios import Scenarios
 from psgrun.solve.model.affine import FoldLoss, stacked
@@ -125,6 +126,13 @@ class _Reader(_Refusing):
             Distances(self.widened(places, weights), self.widened(places, centres))
         )
 
+    def convex(self, columns: Sequence[str], expand: Callable[[Floats], kernels.Taylor]) -> Any:
+        """The variables themselves stand as the losses."""
+        itself = self._rows(
+            self.task.variables.positions(columns), diagonal(np.ones(len(columns))), 0.0
+        )
+        return self.variable(Smooth(1.0, itself, kernels.Kernel(lambda x, _: expand(x))))
+
     def loss(self, scenarios: Scenarios) -> "_Loss":
         fold = scenarios.source
         if not isinstance(fold, Fold) or not fold.columns:
@@ -178,11 +186,12 @@ class _Reader(_Refusing):
         if not (isinstance(node, cp.Variable) and node.ndim == 1 and node.id in self.meanings):
             raise _OtherShapeError
         meaning = self.meanings[node.id]
-        if isinstance(meaning, Design):
-            return meaning
-        ones = np.ones(meaning.slopes.shape[0])
-        listed = Matrix("", (), meaning.slopes, -meaning.constant * ones)
-        return Design(Fold.whole(listed), meaning.places, self.count, ones, -1.0)
+        return meaning if isinstance(meaning, Design) else self._rows(*meaning)
+
+    def _rows(self, places: Any, slopes: Any, constant: Any) -> Design:
+        ones = np.ones(slopes.shape[0])
+        listed = Matrix("", (), slopes, -constant * ones)
+        return Design(Fold.whole(listed), places, self.count, ones, -1.0)
 
 
 def _number(node: Any) -> float:

@@ -223,7 +223,7 @@ class SourceLoss(PieceLoss):
             return self._by_tangents(kernel, unit)
         # With about a row per variable, Newton steps end on corners or find too little curvature.
         rows_each = 3 if kernel.has_corners else 1 if kernel.flat_below_zero else 0
-        most = rows_each * len(self.model.scaling.columns)
+        most = rows_each * len(self.model.scaling.columns) * (self.model.scaling.roughness > 0)
         if self.model.cones_only or (self.model.takes_cones and _FEWEST_CONES <= len(p) <= most):
             rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
             return kernel.cone(self.model.rows(rows), p, self.model.require)

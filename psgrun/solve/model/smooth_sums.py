@@ -70,9 +70,11 @@ class SmoothSum:
     def hessian(self, exact: bool = False) -> Floats:
         """At the centre. The costly part is kept while the curvatures stay nearly the same."""
         curvatures, known = self.expansion.curvatures, self._curvatures
-        if curvatures.ndim == 2:
-            steps = self.loss.rows(np.arange(len(curvatures))).slopes * self.scaling.steps
-            return _bending_up(steps.T @ curvatures @ steps / self.scaling.size**2, 0.0)
+        if hessian := self.expansion.hessian:
+            if known is not curvatures:
+                whole = hessian(np.arange(len(self.scaling.columns)))
+                self._hessian, self._curvatures = _bending_up(whole, 0.0), curvatures
+            return self._hessian
         if exact and self.kernel.flat_below_zero:
             curvatures = curvatures * (self.z > tol.SOLVER)
         allowed = 0.0 if exact or len(self.z) < 5000 else 0.03 * curvatures.sum()
@@ -114,9 +116,11 @@ class SmoothSum:
 
     def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
         """On the optimal face, a function that matters cannot move where it bends."""
-        self.frozen = row_duals[self.rows].sum() > tol.ROUNDING
+        is_on_floor = column_duals[self.column] < -tol.ROUNDING  # where all its losses are 0
+        self.frozen = is_on_floor or row_duals[self.rows].sum() > tol.ROUNDING
         if self.frozen:
-            eigenvalues, vectors = np.linalg.eigh(self.hessian(exact=self.kernel.flat_below_zero))
+            bend = self._gram(self.p) if is_on_floor else self.hessian(self.kernel.flat_below_zero)
+            eigenvalues, vectors = np.linalg.eigh(bend)
             self.bends = vectors[:, eigenvalues > tol.NOISE * eigenvalues.max(initial=0)].T
             self._free = (self.z <= tol.SOLVER) & (self.p > 0) & self.kernel.flat_below_zero
 

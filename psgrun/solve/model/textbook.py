@@ -55,7 +55,7 @@ class Textbook:
     def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Expression:
         return cp.norm1(cp.multiply(weights, self._part(columns) - centres))
 
-    def convex(self, expand: Any) -> NoReturn:
+    def convex(self, columns: Sequence[str], expand: Any) -> NoReturn:
         raise NoModelError("has no conic form, and is solved by Newton's method")
 
     def rows(self, fold: Fold) -> Expression:
