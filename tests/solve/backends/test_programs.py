@@ -126,6 +126,24 @@ def test_the_answer_is_the_known_one(backend, name, capfd):
         assert answer.row_duals == pytest.approx(duals, abs=1e-9)
 
 
+@pytest.mark.parametrize("rank", [400, 100])
+def test_a_large_dense_program_meets_the_conditions_of_optimality(rank):
+    rng = np.random.default_rng(rank)
+    factor, rows, cost = (
+        rng.normal(size=(rank, 150)),
+        rng.normal(size=(9, 150)),
+        rng.normal(size=150),
+    )
+    hessian, room = factor.T @ factor / rank, np.append(np.ones(158), 0)
+    answer = daqp.solve_dense(daqp.DenseProgram(hessian, cost, rows, -room, room), Limits(INF))
+    values = np.append(answer.w, rows @ answer.w)
+    duals = np.append(answer.column_duals, answer.row_duals)
+    slopes = hessian @ answer.w + cost + answer.column_duals + answer.row_duals @ rows
+    assert np.abs(slopes).max() < 1e-5 and np.all(np.abs(values) <= room + 1e-12)
+    assert duals @ values == pytest.approx(np.abs(duals) @ room) and answer.column_duals.any()
+    assert answer.bound == pytest.approx((cost + hessian @ answer.w / 2) @ answer.w)
+
+
 def test_daqp_stops_at_the_deadline():
     rng = np.random.default_rng(0)
     rows, room = rng.normal(size=(600, 300)), np.ones(900)
