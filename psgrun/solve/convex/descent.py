@@ -6,6 +6,7 @@ side of its kinks, so the step is a small dense quadratic program.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from psgrun.solve.backends import daqp
 from psgrun.solve.conic.answer import Limits, Stop
 from psgrun.solve.model.column_store import ColumnStore
 from psgrun.solve.model.composite import Composite
+from psgrun.solve.model.rounded_hinge import RoundedHinge
 from psgrun.solve.model.segments import Segment, Segments
 from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
@@ -48,7 +50,12 @@ class LocalModel:
 
 
 class Descent:
-    def __init__(self, task: Task, composite: Composite, scale: Scale) -> None:
+    price_of_misses = 2.0  # in a line search, times the row's dual
+    fading = 10.0  # of a row's weight in the Hessian, in one step
+
+    def __init__(
+        self, task: Task, composite: Composite, scale: Scale, hinges: Sequence[RoundedHinge] = ()
+    ) -> None:
         self.limits, self.steps = Limits(task.deadline), scale.columns
         self.lower, self.upper = composite.lower, composite.upper
         self.segments = Segments(composite, task.lower, task.upper)
@@ -59,9 +66,12 @@ class Descent:
             for row, each in enumerate(composite.sums)
             for term in each.smooth
         ]
-        self.most = min(_MOST_COLUMNS, _MOST_ENTRIES // max(len(term.z) for term in self.terms))
+        self.most = min([_MOST_COLUMNS, *(_MOST_ENTRIES // len(term.z) for term in self.terms)])
+        for hinge in hinges:
+            hinge.move_to(hinge.losses(self.rest))
+        self.curved: list[ColumnStore | RoundedHinge] = [*self.terms, *hinges]
         self.rises, self._kept = np.zeros((2, len(self.x)), bool)
-        self._is_linear = np.array([not each.smooth for each in composite.sums[1:]], bool)
+        self._is_linear = np.array([not (s.smooth or s.hinges) for s in composite.sums[1:]], bool)
         self.promised = np.inf  # the gain of the last step, had it been whole and all sums linear
         self.setbacks = 0
         self.measure()
@@ -82,7 +92,7 @@ class Descent:
     def measure(self) -> None:
         """The sums' values, and by how much the rows miss their bounds."""
         values, sizes = self.segments.values(self.x)
-        for term in self.terms:
+        for term in self.curved:
             values[term.row] += term.value
             sizes[term.row] += abs(term.value)
         self.objective, self.values, self.rounding = values[0], values[1:], tol.ROUNDING * sizes
@@ -92,7 +102,7 @@ class Descent:
     def price(self) -> LocalModel | None:
         """Choose the set. None if it is empty or too large, or if time is up."""
         self.slopes = self.segments.slopes.copy()
-        for term in self.terms:
+        for term in self.curved:
             self.slopes[term.row] += term.gradient()
         self.pulls, better = self.segments.pulls(self.x, self.slopes, np.append(1, self.duals))
         self.resting = self.segments.is_resting(self.x)
@@ -106,7 +116,8 @@ class Descent:
         candidates = np.flatnonzero(self.resting & (pulls > -np.inf))
         most = max(int(np.sum(self.x != self.rest)), _FEWEST_ENTERING)
         count = min(most, 2 * int(np.sum(pulls[candidates] > 0)) + (not chosen.any()))
-        count = most if self.misses.any() else count  # the duals may not tell yet who can help
+        if self.misses[self._is_linear | (self.duals == 0)].any() or self.gives_way:
+            count = most  # the duals may not tell yet who can help
         if self._kept.any():  # a move may need partners that go the other way, so not all may turn
             count = min(count, (len(candidates) + 1) // 2)
         if count < len(candidates):
@@ -118,7 +129,7 @@ class Descent:
         if not (0 < len(variables) <= self.most and self.limits.seconds):
             return None
         hessian = np.zeros((len(variables),) * 2)
-        for term in self.terms:
+        for term in self.curved:
             hessian += weights[term.row] * term.hessian(variables)
         steps = self.steps[variables]
         segment = self.segments.around(self.x, self.slopes, variables, rises)
@@ -165,7 +176,7 @@ class Descent:
         end = np.where(w - program.lower[: len(x)] <= near, lower, x + w * units)
         end = np.where(program.upper[: len(x)] - w <= near, upper, end)
         self.duals = answer.row_duals * model.size / lengths
-        self.weights[1:] = np.maximum(np.abs(self.duals), self.weights[1:] / 10)
+        self.weights[1:] = np.maximum(np.abs(self.duals), self.weights[1:] / self.fading)
         # At a degenerate vertex only the duals change, and they must satisfy these columns too.
         self._kept[variables] = True
         self._kept &= np.array_equal(x[self.resting[variables]], end[self.resting[variables]])
@@ -173,16 +184,17 @@ class Descent:
 
     def _move(self, variables: Indices, end: Floats, rates: Floats) -> bool:
         """Go as far towards the end as Armijo's rule allows, with a price on broken rows."""
-        start, prices = self.x[variables], 2 * np.abs(self.duals)
+        start, prices = self.x[variables], self.price_of_misses * np.abs(self.duals)
 
         def merit(objective: float, values: Floats) -> float:
-            return objective + prices @ np.abs(values - np.clip(values, self.lower, self.upper))
+            misses = values - np.clip(values, self.lower, self.upper)
+            return objective + float(prices @ np.abs(misses))
 
         before = merit(self.objective, self.values)
         self.promised = max(before - merit(self.objective + rates[0], self.values + rates[1:]), 0)
         allowed = before + self.rounding @ np.append(1, prices)
         self.x[variables] = end
-        ways = [(term, term.z, term.losses(self.x)) for term in self.terms]
+        ways = [(term, term.z, term.losses(self.x)) for term in self.curved]
         # Linear rows are met first, whatever that costs. The start may be a corner of the terms.
         is_forced = self.misses[self._is_linear].any()
         for share in _SHARES:

@@ -3,16 +3,20 @@
 Most convex tasks are such sums. Working sets of columns and the smooth first guess rest on this.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import rows as fold_rows
 from psgrun.functions.kernels import Kernel, Taylor, norm
+
+_GATHER_COST = 6  # of copying a row out of a matrix, against multiplying it in place
+_CACHED_ENTRIES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,10 @@ class Design:
         columns[self.places] = np.arange(len(self.places))
         return columns
 
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.fold.matrix.values))
+
     def values(self, x: Floats) -> Floats:
         own = x[self.places]
         z = self.fold.benchmark() * self.benchmarked
@@ -44,12 +52,32 @@ class Design:
 
     def slopes(self, weights: Floats) -> Floats:
         """Of the weighted sum of the losses, in every variable. It takes one product."""
-        if self.centred:
-            weights = weights - weights.sum() * self.p
         slopes = np.zeros(self.count)
-        if weights.any():
-            slopes[self.places] = fold_rows.weighted_sum(self.fold, -self.factor * weights)
-        return slopes
+        slopes[self.places] = -self.factor * _weighted_sum(self.fold, weights)
+        return slopes - weights.sum() * self.centre if self.centred else slopes
+
+    @cached_property
+    def centre(self) -> Floats:
+        """What centring takes off each row's slopes."""
+        return replace(self, centred=False).slopes(self.p * self.centred)
+
+    def rows(self, index: Indices, variables: Indices, factors: Floats) -> Any:
+        """Their slopes before centring, times the factors. They are sparse if the matrix is."""
+        values, own = self.fold.matrix.values, self.column_of[variables]
+        index, factors = fold_rows.matrix_rows(self.fold, index), -self.factor * factors
+        if self.is_sparse:
+            block = values[index][:, own]
+            block.data *= np.repeat(factors, np.diff(block.indptr)) * (own >= 0)[block.indices]
+            return block
+        if _GATHER_COST * len(own) < values.shape[1]:
+            block = values[np.ix_(index, own)]
+        elif np.array_equal(own, np.arange(values.shape[1])):
+            block = values[index]
+        else:
+            block = values[index].take(own, axis=1)
+        block[:, own < 0] = 0
+        block *= factors[:, None]
+        return block
 
     def columns(self, variables: Indices) -> Floats:
         """A row per variable, with the slope of each loss in it."""
@@ -59,6 +87,18 @@ class Design:
             block -= (block @ self.p)[:, None]
         block *= np.where(own < 0, 0, -self.factor)[:, None]
         return block
+
+
+def _weighted_sum(fold: Fold, weights: Floats) -> Floats:
+    """Where few rows have a weight, only those are read."""
+    values, rows = fold.matrix.values, np.flatnonzero(weights)
+    if len(rows) and (_GATHER_COST * len(rows) > len(weights) or sparse.issparse(values)):
+        return fold_rows.weighted_sum(fold, weights)
+    total, where = np.zeros(values.shape[1]), fold_rows.matrix_rows(fold, rows)
+    size = _CACHED_ENTRIES // (len(total) + 1) + 1
+    for part in (slice(start, start + size) for start in range(0, len(rows), size)):
+        total += weights[rows[part]] @ values[where[part]]
+    return total
 
 
 def _mean_square(z: Floats, p: Floats) -> Taylor:
@@ -85,8 +125,10 @@ class Hinge(NamedTuple):
     """`weight * E (losses)+`. With a tail, the least `weight * (tail * t + E (losses - t)+)`."""
 
     weight: float
-    design: Design
-    tail: float | None
+    designs: tuple[Design, ...]  # the losses are the largest of theirs, row by row
+    p: Floats
+    tail: float = 0.0
+    has_kink: bool = True  # if not, it is `weight * E losses`
 
 
 class Distances(NamedTuple):

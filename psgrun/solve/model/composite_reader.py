@@ -139,6 +139,10 @@ class _Reader(_Refusing):
             raise _OtherShapeError
         return _Loss(self, fold, -1.0 if scenarios.gain else 1.0)
 
+    def largest(self, losses: Sequence[Any]) -> Any:
+        parts = tuple(part for loss in losses for part in loss.parts)
+        return _Largest(self, parts) if len(losses) > 1 else losses[0]
+
     def scores(self, scenarios: Scenarios) -> tuple["_Loss", Floats]:
         loss = replace(self.loss(scenarios), benchmarked=False)
         return loss, loss.fold.benchmark()
@@ -200,8 +204,50 @@ def _number(node: Any) -> float:
     return float(node.value.item())
 
 
+class _Hinged(_Refusing):
+    """The primitives with kinks, of the largest of some losses."""
+
+    reader: _Reader
+    parts: Any
+
+    @property
+    def probability(self) -> Floats:
+        return self.parts[0].fold.probability()
+
+    def threshold(self, level: float) -> Any:
+        if not self.reader.with_hinges:
+            raise _OtherShapeError
+        return self.reader.variable(_Threshold(1 - level))
+
+    def hinge(self, threshold: Any = 0.0) -> Any:
+        if isinstance(threshold, cp.Variable):
+            return self._hinge(self.probability, self.reader.meanings[threshold.id].tail)
+        return self._hinge(self.probability, shift=-threshold)
+
+    def maximum(self, possible_only: bool = False) -> Any:
+        """The CVaR whose tail is one of the rows that count."""
+        counts = self.probability > (0 if possible_only else -1)
+        count = int(counts.sum())
+        return count * self._hinge(counts / count, 1 / count)
+
+    def _hinge(self, *form: Any, shift: float = 0.0) -> Any:
+        if not self.reader.with_hinges:
+            raise _OtherShapeError
+        designs = tuple(part.design(shift=shift) for part in self.parts)
+        return self.reader.variable(Hinge(1.0, designs, *form))
+
+
 @dataclass(frozen=True, eq=False)
-class _Loss(_Refusing):
+class _Largest(_Hinged):
+    reader: _Reader
+    parts: tuple["_Loss", ...]
+
+    def mean(self) -> Any:
+        return self._hinge(self.probability, 0.0, False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Loss(_Hinged):
     """The `MatrixLoss`."""
 
     reader: _Reader
@@ -210,12 +256,8 @@ class _Loss(_Refusing):
     is_centred: bool = False
     benchmarked: bool = True
 
-    @property
-    def probability(self) -> Floats:
-        return self.fold.probability()
-
     def centred(self, like: "_Loss") -> "_Loss":
-        if like is not self:
+        if like is not self and not np.array_equal(like.probability, self.probability):
             raise _OtherShapeError
         return replace(self, is_centred=True)
 
@@ -230,38 +272,31 @@ class _Loss(_Refusing):
     def factor(self) -> Any:
         source = self._source()
         if not source.factored:
-            return self.reader.variable(self._design(), (2,))
+            return self.reader.variable(self.design(), (2,))
         rows = source.spread() if self.is_centred else stacked(source.spread(), source.mean())
         return self.reader.affine(self.fold.columns, *rows)
 
     def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
         if kernel.has_corners:
             raise _OtherShapeError
-        return self.reader.variable(Smooth(1.0, self._design(unit), kernel))
+        return self.reader.variable(Smooth(1.0, self.design(unit), kernel))
 
     def squared_hinge(self, threshold: float) -> Any:
-        design = self._design(shift=-threshold)
+        design = self.design(shift=-threshold)
         return self.reader.variable(Smooth(1.0, design, kernels.SQUARED_HINGE))
 
-    def threshold(self, level: float) -> Any:
-        if not self.reader.with_hinges:
-            raise _OtherShapeError
-        return self.reader.variable(_Threshold(1 - level))
+    def absolute(self) -> "_Largest":
+        return self.reader.largest([self, self.negated()])
 
-    def hinge(self, threshold: Any = 0.0) -> Any:
-        if not self.reader.with_hinges:
-            raise _OtherShapeError
-        if isinstance(threshold, cp.Variable):
-            hinge = Hinge(1.0, self._design(), self.reader.meanings[threshold.id].tail)
-        else:
-            hinge = Hinge(1.0, self._design(shift=-threshold), None)
-        return self.reader.variable(hinge)
+    @property
+    def parts(self) -> tuple["_Loss", ...]:
+        return (self,)
 
     def _source(self) -> FoldLoss:
         is_factored = self.fold.matrix in self.reader.task.variables.factored
         return FoldLoss(self.fold, None, len(self.fold.columns), is_factored, self.benchmarked)
 
-    def _design(self, unit: float = 1.0, shift: float = 0.0) -> Design:
+    def design(self, unit: float = 1.0, shift: float = 0.0) -> Design:
         places = self.reader.task.variables.positions(self.fold.columns)
         form = self.sign / unit, shift, self.is_centred, self.benchmarked
         return Design(self.fold, places, self.reader.count, self.probability, *form)

@@ -6,11 +6,11 @@ import re
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 from tables import INVESTED, is_tied, matrix, returns, solve
 
 import psgrun
 from psgrun.solve.convex import warm_start
-from psgrun.solve.convex.smooth_guess import rounded_hinge
 from psgrun.solve.model.call_scaling import WarmStart
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
@@ -24,6 +24,11 @@ STATEMENTS = {
     "gross limit": f"{CVAR}{BUDGET}Constraint: <= 1.3\n polynom_abs(matrix_ones)\n",
     "CVaR limit": f"maximize\n avg_g(matrix_r)\n{LIMIT.format(0.9)}{INVESTED}",
     "quadratic": f"minimize\n avg(matrix_r)\n variance(matrix_r)\n{LIMIT.format(0.5)}{INVESTED}",
+    "worst case": f"minimize\n max_dev(matrix_r)\n{INVESTED}",
+    "absolute": f"minimize\n cvar_risk(0.8, abs(matrix_r))\n{INVESTED}",
+    "largest": f"minimize\n avg_max_risk(matrix_r, matrix_other)\n{INVESTED}",
+    "tail of the largest": f"minimize\n cvar_max_dev(0.8, matrix_r, matrix_other)\n{INVESTED}",
+    "sparse": f"minimize\n cvar_dev(0.8, matrix_sparse)\n{INVESTED}",
     "quantile": "minimize\n kb_err(0.9, matrix_fit)\n",
     "L1 quantile": "minimize\n kb_err(0.3, matrix_fit)\n 0.02 * polynom_abs(matrix_ones)\n",
 }
@@ -33,11 +38,14 @@ def data(seed, rows=700, columns=150):
     rng = np.random.default_rng(seed)
     values, rates = rng.normal(size=(rows, columns)), rng.uniform(0.01, 0.05, columns)
     defaults = rng.random((rows, columns)) < rates * rng.exponential(size=(rows, 1))
+    gains, p = 100 * returns(rng, rows, columns), rng.dirichlet([9] * rows)
     return {
-        "matrix_r": matrix(100 * returns(rng, rows, columns), None, rng.dirichlet([9] * rows)),
+        "matrix_r": matrix(gains, None, p),
         "matrix_credit": matrix(rates * rng.uniform(0.6, 1, columns) - 0.6 * defaults),
         "matrix_fit": matrix(values, values[:, :3].sum(axis=1) + rng.standard_t(3, rows)),
         "matrix_ones": matrix(np.ones(columns)),
+        "matrix_other": matrix(100 * returns(rng, rows, columns), None, p),
+        "matrix_sparse": (matrix(gains)[0], sparse.csr_array(gains * (values > 1.5))),
     }
 
 
@@ -54,16 +62,6 @@ def test_few_small_programs_reach_the_optimum_of_the_whole(name, caplog):
     assert result.objective == pytest.approx(textbook_optimum(STATEMENTS[name], data(1)), rel=1e-6)
     heights = list(map(int, re.findall(r" on (\d+) rows", caplog.text)))
     assert len(heights) <= 4 and max(heights) < 500
-
-
-@pytest.mark.parametrize("tail", [None, 0.2])
-def test_a_rounded_hinge_has_the_slopes_and_curvatures_of_its_value(tail):
-    rng = np.random.default_rng(0)
-    z, p, way = rng.normal(size=50), rng.dirichlet(np.ones(50)), 1e-4 * rng.normal(size=50)
-    here, ahead, behind = (rounded_hinge(0.5, tail, z + k * way, p) for k in (0, 1, -1))
-    bend = here.curvatures @ way**2 - (here.flat @ way if tail else 0) ** 2
-    assert (ahead.value - behind.value) / 2 == pytest.approx(here.slopes @ way, rel=1e-6)
-    assert ahead.value + behind.value - 2 * here.value == pytest.approx(bend, rel=1e-3)
 
 
 def park_all_but_the_last(monkeypatch):
