@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from psgrun.common.arrays import Floats
@@ -158,7 +159,7 @@ class Problem:
         leaves = leaves_of(self.calls)
         return [leaf.arguments[0] for leaf in leaves if leaf.function.slots[0] is Slot.POINT]
 
-    @property
+    @cached_property
     def needs(self) -> tuple[str, ...]:
         """The earlier problems whose points this one uses."""
         items = (self.box.lower, self.box.upper, self.point, *self.origins)

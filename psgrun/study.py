@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import pandas as pd
 
+from psgrun.common.blas_threads import one_thread
 from psgrun.common.errors import InputError
 from psgrun.data.names import as_given
 from psgrun.output.findings import Findings
@@ -58,7 +59,8 @@ def run(
     _check_options(out, jobs, resume, cluster, solver)
     plan = statement if isinstance(statement, Plan) else check(statement, data)
     plan = for_solver(plan, solver)
-    with closing(_pool(jobs, cluster, plan)) as pool:
+    # Each problem asks for one thread too, which costs nothing while this holds.
+    with one_thread(), closing(_pool(jobs, cluster, plan)) as pool:
         if out is None:
             results = dispatch(TaskQueue(plan.problems), pool, progress)
             return Study(plan.problems, results, plan.notes)

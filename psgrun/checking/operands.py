@@ -40,7 +40,9 @@ class Operand:
     @property
     def key(self) -> Hashable:
         """The label alone would not do: that of `takein` leaves out the gap."""
-        return self.label, self.gap, *(operand.key for operand in self.operands)
+        if not self.operands:
+            return self.label
+        return self.label, self.gap, *[operand.key for operand in self.operands]
 
     @property
     def root(self) -> str:
@@ -183,6 +185,8 @@ def _members(line: Line, node: Node, slot: Slot) -> list[Operand]:
 def _record(line: Line, call: Apply) -> Operation:
     """Of the records of a name, the one that takes such a first argument."""
     first, records = call.arguments[0], OPERATIONS[line[call.name]]
+    if len(records) == 1:
+        return records[0]
     kind = None
     if isinstance(first, Word) and first.kind == "QUOTED":
         kind = Argument.DATE
@@ -223,20 +227,21 @@ def _arguments(line: Line, nodes: Sequence[Node], record: Operation) -> tuple[An
     if Argument.COLUMNS in record.arguments:
         return tuple(column.label for column in members(line, nodes, Slot.VARIABLE))
 
-    def value(place: int) -> Any:
-        kind, node = record.arguments[place], nodes[place]
-        if isinstance(kind, Whole):
-            least = 1 if kind.least is None else value(kind.least)
-            most = () if kind.most is None else (value(kind.most),)
-            number = line.whole(node, kind.what, least, *most)
-            if kind.limit:
-                kind.limit.check(number, line.span(node))
-            return number
-        if kind is Argument.MATRIX:
-            return one_matrix(line, node)
-        return _date(line, node) if kind is Argument.DATE else column_name(line.column(node))
+    return tuple([_argument(line, nodes, record, place) for place in range(len(nodes))])
 
-    return tuple(map(value, range(len(nodes))))
+
+def _argument(line: Line, nodes: Sequence[Node], record: Operation, place: int) -> Any:
+    kind, node = record.arguments[place], nodes[place]
+    if isinstance(kind, Whole):
+        least = 1 if kind.least is None else _argument(line, nodes, record, kind.least)
+        most = () if kind.most is None else (_argument(line, nodes, record, kind.most),)
+        number = line.whole(node, kind.what, least, *most)
+        if kind.limit:
+            kind.limit.check(number, line.span(node))
+        return number
+    if kind is Argument.MATRIX:
+        return one_matrix(line, node)
+    return _date(line, node) if kind is Argument.DATE else column_name(line.column(node))
 
 
 def _date(line: Line, node: Node) -> str:

@@ -50,6 +50,8 @@ class SplitBinder:
     def _scenarios(self, problem: Problem, step: Step, held_out: Fold) -> Any:
         """The held-out rows as the problem reads its own, as with an intercept or in a spline."""
         sources = list(_sources(problem))
+        if any(isinstance(source, Fold) and source.label == step.fit for source in sources[:1]):
+            return held_out
         for part in (step.fit, step.held_out):
             found = [s for s in sources if part in dict(fold_of(s).lineage)]
             # A portfolio that is also measured against an index still has its own gains.

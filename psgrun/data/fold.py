@@ -1,6 +1,7 @@
 """Any set of rows of a shared matrix, used without copying the matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ class Fold:
     # The folds whose rows these are, where operations changed them: (label, its matrix's name)
     made_from: tuple[tuple[str, str], ...] = ()
 
+    row_count: int = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "row_count", sum([stop - start for start, stop in self.runs]))
+
     @classmethod
     def whole(cls, matrix: Matrix) -> "Fold":
         return cls(matrix, ((0, matrix.row_count),), matrix.name)
@@ -32,10 +38,6 @@ class Fold:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.matrix.columns
-
-    @property
-    def row_count(self) -> int:
-        return sum(stop - start for start, stop in self.runs)
 
     @property
     def is_whole(self) -> bool:
@@ -71,7 +73,7 @@ class Fold:
 
     def probability(self) -> Floats:
         if self.matrix.probability is None:
-            return np.full(self.row_count, 1 / self.row_count)
+            return _equal_shares(self.row_count)
         kept = self.pick(self.matrix.probability)
         return kept / kept.sum()
 
@@ -97,3 +99,10 @@ class Fold:
         """The fold's values as a plain array. Meant for small matrices."""
         values = self.pick(self.matrix.values)
         return values if isinstance(values, np.ndarray) else values.toarray()
+
+
+@lru_cache(maxsize=2)  # the folds of a split have two sizes
+def _equal_shares(count: int) -> Floats:
+    shares = np.full(count, 1 / count)
+    shares.flags.writeable = False
+    return shares

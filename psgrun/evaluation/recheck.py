@@ -47,9 +47,13 @@ def slack(constraint: Constraint, value: Any) -> Any:
 
 def excess(constraint: Constraint, at: Evaluator) -> float:
     """By how much the constraint is broken, relative to its size; 0 if it holds."""
+    return at.once(constraint, lambda: _excess(constraint, at))
+
+
+def _excess(constraint: Constraint, at: Evaluator) -> float:
     value = total(constraint.terms, at)
     over = slack(constraint, value)
-    if np.all(over <= 0):
+    if ((over <= 0) | (over < 1e-15 * abs(value))).all():  # as a budget misses by its rounding
         return 0.0
     size = magnitude(constraint.terms, at)
     # A constant earns no tolerance beyond its own rounding.
@@ -59,7 +63,7 @@ def excess(constraint: Constraint, at: Evaluator) -> float:
     if squares or constraint.terms[0].call.function.level_set:
         # A close fit, or a tiny probability, is far smaller than its parts and must still hold.
         size = TOLERANCE * size
-    return float(np.max(over / np.maximum(np.maximum(np.abs(value), size), 1e-300)))
+    return float((over / np.maximum(np.maximum(abs(value), size), 1e-300)).max())
 
 
 def _noise(constraint: Constraint, at: Evaluator) -> Any:

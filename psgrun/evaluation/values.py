@@ -1,5 +1,6 @@
 """A problem's Result at a point. Every number in it is a NumPy value there, on all rows."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -65,7 +66,7 @@ def evaluate(
         value = sum(term.coefficient * at.value(term.call) for term in constraint.terms) + 0.0
         slack = recheck.slack(constraint, value) + 0.0
         dual = None if duals is None else duals.get(constraint.name, 0 * value) + 0.0
-        if np.ndim(value):
+        if constraint.is_per_row:
             kinds = {"vector": value, "vector_slack": slack, "vector_dual": dual}
             vectors |= {
                 f"{kind}_{constraint.name}": v for kind, v in kinds.items() if v is not None
@@ -166,7 +167,9 @@ def _labels_of(call: Call, problem: Problem) -> np.ndarray | None:
 
 def _why_undefined(call: Call, at: Evaluator) -> str:
     try:
-        return "" if np.isfinite(at.value(call)).all() else "it is too large for a number"
+        value = at.value(call)
+        is_finite = math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all()
+        return "" if is_finite else "it is too large for a number"
     except UndefinedError as error:
         return str(error)
 
@@ -178,6 +181,8 @@ def _vector_names(calls: tuple[Call, ...]) -> dict[str, str]:
         for call in calls
         if call.function.vector
     }
+    if not stems:
+        return {}
     totals, seen, names = Counter(stems.values()), Counter[str](), {}
     for label, stem in stems.items():
         seen[stem] += 1
@@ -208,7 +213,7 @@ def _violations(problem: Problem, points: Points, at: Evaluator) -> Iterator[str
                 where = f", in row {constraint.row_name(int(np.argmax(over)))}"
             yield f"the point breaks {constraint.name} by {np.max(over):.6g}{where}"
     lower, upper = bounds_of(problem, points)
-    outside = np.flatnonzero(recheck.outside_box(at.x, lower, upper))
+    outside = recheck.outside_box(at.x, lower, upper).nonzero()[0]
     if len(outside):
         over = np.maximum(lower - at.x, at.x - upper).max()
         names = joined([problem.spelled[variable] for variable in outside])

@@ -82,7 +82,8 @@ class Sample:
         return float(self.values.max())
 
     def hinge(self, threshold: float, power: int = 1) -> float:
-        excess = np.maximum(self.values - threshold, 0)
+        excess = self.values - threshold
+        np.maximum(excess, 0, out=excess)
         return self.expectation(excess if power == 1 else excess**power)
 
     def quantile(self, level: float) -> float:

@@ -59,7 +59,7 @@ class Variables:
         return self._stages[key]
 
     def inner_size(self, extent: Magnitude, sizes: Floats) -> float:
-        return extent.offset + float(extent.slopes @ sizes[self.positions(extent.columns)])
+        return extent.offset + float(extent.slopes.dot(sizes[self.positions(extent.columns)]))
 
     def constant(self, terms: Sequence[Term]) -> float:
         """The part of the terms' sum that no variable has a share in."""
@@ -74,6 +74,8 @@ class Variables:
 def unit_of(extent: Magnitude, size: float) -> float:
     if size == 0:
         return extent.weight if extent.degree <= 0 else 0.0
+    if extent.degree == 1:
+        return extent.weight * float(size)
     return extent.weight * float(np.float64(size) ** extent.degree)
 
 
@@ -87,7 +89,7 @@ class Evaluator:
         return self.x[self.variables.positions(columns)]
 
     def value(self, call: Call) -> Any:
-        return self._once(call, lambda: call.function.value(call, self))
+        return self.once(call, lambda: call.function.value(call, self))
 
     def losses(self, source: Any) -> Floats:
         """The loss in each row of one of the `parts_of` some scenarios."""
@@ -103,7 +105,7 @@ class Evaluator:
                 return np.subtract(*np.clip(sides, source.low, source.high))
             return source.data.benchmark() - source.fitted(x)
 
-        return self._once(source, compute)
+        return self.once(source, compute)
 
     def distribution(self, scenarios: Scenarios, call: Call) -> Distribution:
         """L, or its negative for `G(..)`."""
@@ -151,7 +153,7 @@ class Evaluator:
             return None
         return Sample(moments.mean @ y + np.array([-spread, spread]))
 
-    def _once(self, key: Any, compute: Any) -> Any:
+    def once(self, key: Any, compute: Any) -> Any:
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]

@@ -1,6 +1,7 @@
 """Products with a fold's rows, which leave the matrix where it is."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,31 @@ def product(fold: Fold, x: Floats) -> Floats:
     values = fold.matrix.values
     if fold.order is not None or not isinstance(values, np.ndarray):
         return fold.pick(values @ x)
-    parts = [values[start:stop] @ x for start, stop in fold.runs]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    found, done = np.empty((fold.row_count, *x.shape[1:])), 0
+    for start, stop in fold.runs:
+        np.matmul(values[start:stop], x, out=found[done : done + stop - start])
+        done += stop - start
+    return found
 
 
 def losses(fold: Fold, x: Floats) -> Floats:
-    z = product(fold, -x)
-    return z if fold.matrix.benchmark is None else z + fold.benchmark()
+    """The last are kept, since the pass that accepts a point is the one that evaluates it."""
+    slot, key = ("losses", fold.is_whole), (fold.label, fold.runs, id(fold.order), x.tobytes())
+    known, z = fold.matrix.memo.get(slot, (None, None))
+    if known != key:
+        z = product(fold, -x)
+        if fold.matrix.benchmark is not None:
+            z += fold.benchmark()
+        z.flags.writeable = False
+        fold.matrix.memo[slot] = key, z
+    return z
+
+
+def taken(values: Any, rows: Indices) -> Any:
+    """`values[rows]`, gathered the way that the matrix lies in memory."""
+    if not (isinstance(values, np.ndarray) and values.flags.forc):
+        return values[rows]
+    return values.take(rows, 0) if values.flags.c_contiguous else values.T.take(rows, 1).T
 
 
 def weighted_sum(fold: Fold, weights: Floats) -> Floats:
@@ -48,8 +67,8 @@ def matrix_rows(fold: Fold, positions: Indices) -> Indices:
     if fold.order is not None:
         return fold.indices()[positions]
     rows = positions + fold.runs[0][0]
-    for (_, stop), (start, _) in zip(fold.runs, fold.runs[1:], strict=False):
-        rows = rows + (rows >= stop) * (start - stop)
+    for (_, stop), (start, _) in pairwise(fold.runs):
+        rows += (rows >= stop) * (start - stop)
     return rows
 
 
@@ -98,12 +117,12 @@ def _magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:
         share = max(matrix.values.nnz / np.prod(matrix.values.shape, dtype=float), 1e-9)
         slopes = abs(matrix.values).sum(axis=0) / filled * share
         return slopes, _usual(fold.benchmark(), centred)
-    taken = min(count, _SAMPLE_ROWS)
-    rows = matrix_rows(fold, np.arange(taken) * count // taken)
+    sampled = min(count, _SAMPLE_ROWS)
+    rows = matrix_rows(fold, np.arange(sampled) * count // sampled)
     starts = range(0, len(matrix.values.T) or 1, _BLOCK_COLUMNS)
-    blocks = (matrix.values[rows, start : start + _BLOCK_COLUMNS] for start in starts)
+    blocks = (taken(matrix.values[:, start : start + _BLOCK_COLUMNS], rows) for start in starts)
     slopes = np.concatenate([_spread(block, centred) for block in blocks])
-    if taken < count:
+    if sampled < count:
         for column in np.flatnonzero(slopes == 0):  # the sample can miss a rare dummy
             slopes[column] = _spread(fold.pick(matrix.values[:, column : column + 1]), centred)[0]
     if matrix.benchmark is None:

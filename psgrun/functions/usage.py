@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 from psgrun.common.errors import InputError, Span, located
 from psgrun.data.fold import Fold
@@ -16,16 +17,17 @@ from psgrun.functions.two_stage.recourse import Recourse
 def variables_of(call: Call) -> tuple[str, ...]:
     if call.function.own:
         return call.function.own.variables(call)
-    names: dict[str, None] = {}
+    lists: list[tuple[str, ...]] = []
     for slot, argument in call.slotted:
-        if slot is Slot.VARIABLE:
-            names[argument] = None
+        if slot is Slot.SCENARIOS:
+            lists += [part.columns for part in parts_of(argument)]
+        elif slot is Slot.MATRIX:
+            lists.append(argument.columns)
+        elif slot is Slot.VARIABLE:
+            lists.append((argument,))
         elif slot is Slot.CALL:
-            names.update(dict.fromkeys(variables_of(argument)))
-        elif slot in (Slot.MATRIX, Slot.SCENARIOS):
-            for part in parts_of(argument) if slot is Slot.SCENARIOS else (argument,):
-                names.update(dict.fromkeys(part.columns))
-    return tuple(names)
+            lists.append(variables_of(argument))
+    return lists[0] if len(lists) == 1 else tuple(dict.fromkeys(chain.from_iterable(lists)))
 
 
 def follows_time(function: Function) -> bool:

@@ -51,11 +51,11 @@ class Basis:
 
 
 def find_basis(moments: Moments, centred: bool) -> Basis:
-    factor = moments.triangle if centred else np.vstack([moments.mean, moments.triangle])
+    factor = moments.triangle if centred else np.concatenate([moments.mean[None], moments.triangle])
     scale = norms(factor)[:-1]
     magnitude = np.hypot(scale, moments.mean[:-1]) if centred else scale
-    live = np.flatnonzero(scale > 2 * EPSILON * magnitude)
-    table = np.column_stack([factor[:, live] / scale[live], factor[:, -1]])
+    live = (scale > 2 * EPSILON * magnitude).nonzero()[0]
+    table = np.concatenate([factor[:, live] / scale[live], factor[:, -1:]], axis=1)
     # What rounding, of the data and in the factor, can do to each standardised column.
     noise = EPSILON * (magnitude[live] / scale[live] + 32 * np.sqrt(len(live)))
     if len(table) >= len(live):

@@ -29,10 +29,10 @@ def from_gram(gram: Floats, shift: Floats, with_misfit: bool) -> Moments | None:
     size = np.sqrt(gram.diagonal())
     if not (size[0] > 0 and size.max() < _LARGEST * size[0]):
         return None
-    varying = np.flatnonzero(size)
+    varying = size.nonzero()[0]
     size = size[varying]
     if len(varying) < len(gram):
-        gram = gram[np.ix_(varying, varying)]
+        gram = gram[varying[:, None], varying]
     cosines = gram / size / size[:, None]
     lenient = not with_misfit and varying[-1] == len(shift)
     if lenient:

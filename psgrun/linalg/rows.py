@@ -135,4 +135,5 @@ def stack(tables: Iterable[Floats]) -> Floats:
 def upper(table: Floats) -> Floats:
     """The R of a QR factorisation."""
     size = min(table.shape)
-    return np.triu(lapack.dgeqrt(min(size, 16), table)[0][:size])
+    factor = lapack.dgeqrt(min(size, 16), table)[0][:size]
+    return np.where(np.arange(size)[:, None] > np.arange(table.shape[1]), 0.0, factor)

@@ -39,7 +39,7 @@ def solve(
     columns = np.concatenate(([0], basis.columns + 1, [len(moments.mean)]))
     # With the intercept as the first unknown, root @ root.T inverts the second moments.
     root = _inverse_root(moments, basis, centred)
-    vector = np.append(root @ np.append(moments.mean[-1], basis.target), -1.0)
+    vector = np.concatenate((root @ np.concatenate((moments.mean[-1:], basis.target)), [-1.0]))
     tolerance, of_size, of_deviation = (
         (tolerance, 2e-14, 1e-12) if is_cheap(row_count, len(columns)) else (1e-12, 1e-12, 1e-8)
     )

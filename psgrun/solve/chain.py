@@ -34,8 +34,8 @@ class Reduction(Protocol):
 
 def optimize(task: Task, settle_ties: bool = True) -> Outcome:
     """Without `settle_ties` any best point will do, whatever its norm or its dust."""
-    if not settle_ties:
-        return _optimum(task, False)
+    if not (settle_ties and task.is_discrete):
+        return _optimum(task, settle_ties)
     outcome = _optimum(with_time_for_dust(task), True)
     return without_dust(task, outcome, lambda pinned: _optimum(pinned, False))
 
@@ -73,7 +73,7 @@ def _solve(task: Task, settle_ties: bool) -> Outcome:
     if task.selection:
         return fit_selected(task, task.selection)
     if not (task.lower <= task.upper).all() or any(
-        np.any(c.upper == -np.inf) for c in task.constraints
+        np.count_nonzero(c.upper == -np.inf) for c in task.constraints
     ):
         return Outcome(Status.INFEASIBLE)
     if (task.lower == task.upper).all():

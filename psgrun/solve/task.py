@@ -21,8 +21,10 @@ from psgrun.evaluation.recheck import (
     total,
 )
 from psgrun.evaluation.values import variables_for
+from psgrun.functions.derive import scenario_count
 from psgrun.functions.evaluator import Evaluator, Variables, factored_matrices
 from psgrun.functions.record import Call, Term, UndefinedError
+from psgrun.functions.scenarios import Scenarios
 from psgrun.language.syntax import Sense
 from psgrun.problem import Constraint, Problem, SelectionOptions
 from psgrun.result import Status
@@ -56,10 +58,22 @@ class Task:
     def calls(self) -> tuple[Call, ...]:
         return tuple(term.call for term in self.terms)
 
+    @cached_property
+    def most_scenarios(self) -> int:
+        """The number of rows of the tallest matrix that is screened."""
+        counts = (
+            scenario_count(argument)
+            for call in self.calls
+            for argument in call.arguments
+            if isinstance(argument, Scenarios)
+            and (call.function.screened or not argument.is_affine)
+        )
+        return max(counts, default=0)
+
     @property
     def origin(self) -> Floats:
         """The point of the box that is nearest to 0."""
-        return np.clip(0.0, self.lower, self.upper)
+        return np.minimum(np.maximum(0.0, self.lower), self.upper)
 
     @property
     def reach(self) -> Floats:
@@ -75,6 +89,10 @@ class Task:
     def with_terms(self, change: Callable[[Term], Term]) -> "Task":
         constraints = tuple(replace(c, terms=tuple(map(change, c.terms))) for c in self.constraints)
         return replace(self, objective=tuple(map(change, self.objective)), constraints=constraints)
+
+    def with_constraints(self, constraints: Sequence[Constraint]) -> "Task":
+        changed = tuple(constraints)
+        return self if changed == self.constraints else replace(self, constraints=changed)
 
     def extended(self, names: Sequence[str]) -> "Task":
         """With further variables, which are free and real."""
@@ -142,12 +160,15 @@ def task_of(problem: Problem, points: Points) -> Task:
     settings, sign = problem.settings, -1 if problem.sense is Sense.MAXIMIZE else 1
     lower, upper = bounds_of(problem, points)
     types = per_variable(problem, problem.box.types, points, 0)
+    if problem.box.types:
+        lower = np.where(types == 1, np.maximum(lower, 0), lower)
+        upper = np.where(types == 1, np.minimum(upper, 1), upper)
     return Task(
         variables_for(problem),
         tuple(Term(sign * term.coefficient, term.call) for term in problem.objective),
         problem.constraints,
-        np.where(types == 1, np.maximum(lower, 0), lower),
-        np.where(types == 1, np.minimum(upper, 1), upper),
+        lower,
+        upper,
         types > 0,
         time.monotonic() + settings.timelimit,
         settings.stages,
@@ -160,13 +181,13 @@ def task_of(problem: Problem, points: Points) -> Task:
 def infeasibility(task: Task, at: Evaluator) -> float:
     """The worst relative violation; infinite where a function has no value."""
     try:
-        if not np.isfinite(total(task.objective, at)):
+        if not math.isfinite(total(task.objective, at)):
             return np.inf
-        worst = np.max([0.0, *(excess(constraint, at) for constraint in task.constraints)])
+        excesses = [0.0, *(excess(constraint, at) for constraint in task.constraints)]
     except UndefinedError:
         return np.inf
-    broken = np.isnan(worst) or outside_box(at.x, task.lower, task.upper).any()
-    return np.inf if broken else float(worst)
+    broken = any(map(math.isnan, excesses)) or outside_box(at.x, task.lower, task.upper).any()
+    return np.inf if broken else max(excesses)
 
 
 def is_feasible(task: Task, at: Evaluator) -> bool:
@@ -176,10 +197,12 @@ def is_feasible(task: Task, at: Evaluator) -> bool:
 def meets(task: Task, at: Evaluator, bound: float, noise: float = 0.0) -> bool:
     """Whether the objective at the point is as low as a bound on it, but for rounding."""
     value, constant = total(task.objective, at), task.variables.constant(task.objective)
+    if abs(value - bound) <= max(tol.PROMISE * abs(value - constant), noise):
+        return True
     # A square is far more exact than its parts where it is far smaller.
     share = tol.ROUNDING * closeness(task.objective, at) ** (degree(task.objective, at) - 1)
     rounding = (share + tol.EPSILON) * magnitude(task.objective, at) + tol.EPSILON * abs(constant)
-    return bool(abs(value - bound) <= max(tol.PROMISE * abs(value - constant), rounding, noise))
+    return bool(abs(value - bound) <= rounding)
 
 
 def lone_level_set(terms: tuple[Term, ...]) -> Term | None:

@@ -22,7 +22,7 @@ def cvar_model(z: Loss, level: float, _: Primitives | None = None) -> Expression
     if level == 0:
         return z.mean()
     p = z.probability
-    if 1 - level <= p.min(where=p > 0, initial=1):
+    if 1 - level <= (p.min() or p.min(where=p > 0, initial=1)):
         return z.maximum(possible_only=True)
     threshold = z.threshold(level)
     return threshold + z.hinge(threshold) / (1 - level)

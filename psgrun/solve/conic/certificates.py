@@ -31,9 +31,13 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
             np.abs(w[form.hessian.indices]).max(initial=0), tol.NOTICEABLE
         )
     y = _pointing_at_bounds(answer.row_duals, form.row_lower, form.row_upper)
-    z = _pointing_at_bounds(answer.column_duals, form.lower, form.upper) * (not is_exact)
+    z = (
+        np.zeros(len(w))
+        if is_exact
+        else _pointing_at_bounds(answer.column_duals, form.lower, form.upper)
+    )
     z = _with_cones(form, z, answer.column_duals)
-    entries = np.ones(len(y)) if form.is_scaled else _largest_entries(form)
+    entries: Any = 1.0 if form.is_scaled else _largest_entries(form)
     # A dual's error goes with the largest force of any row. Cones leave an interior point rougher.
     share = tol.SOLVER if form.cones and not is_exact else tol.TIGHT
     # Redundant rows can have any duals at all, which must excuse nothing.
@@ -43,9 +47,8 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
     slopes *= np.abs(slopes) > least
     if is_exact:  # no gap has been counted yet for rows that have a dual and are not tight
         rows = _room(-y * (np.abs(y) > noise), form.matrix @ w, form.row_lower, form.row_upper)
-        return _oversight(
-            np.append(slopes, y), np.append(_room(slopes, w, form.lower, form.upper), rows)
-        )
+        room = _room(slopes, w, form.lower, form.upper)
+        return _oversight(np.concatenate([slopes, y]), np.concatenate([room, rows]))
     # An interior point is never quite balanced, so only moves of its own size count against it.
     room = _room(slopes, w, form.lower, form.upper)
     return _oversight(slopes, np.minimum(room, np.abs(w).max(initial=1)))
@@ -109,20 +112,20 @@ def _imbalance(
 ) -> Floats:
     """`rest + A' y`, without what that share of its terms or noise in y can explain."""
     matrix, count = form.matrix, len(rest)
-    parts = matrix.data * np.repeat(y, np.diff(matrix.indptr))
-    total = rest + np.bincount(matrix.indices, parts, count)
-    doubt = share * np.abs(parts) + np.repeat(noise + 0 * y, np.diff(matrix.indptr)) * np.abs(
-        matrix.data
-    )
+    lengths = matrix.indptr[1:] - matrix.indptr[:-1]
+    total = rest + np.bincount(matrix.indices, matrix.data * y.repeat(lengths), count)
+    doubt = np.abs(matrix.data) * (share * np.abs(y) + noise).repeat(lengths)
     return total * (np.abs(total) > share * terms + np.bincount(matrix.indices, doubt, count))
 
 
 def _room(slopes: Floats, values: Floats, lower: Floats, upper: Floats) -> Floats:
     """How far each value can go downhill."""
-    room = np.where(slopes > 0, values - lower, np.where(slopes < 0, upper - values, 0))
-    return np.where(room > tol.SOLVER, room, 0)
+    room = np.where(slopes > 0, values - lower, upper - values)
+    return np.where((room > tol.SOLVER) & (slopes != 0), room, 0.0)
 
 
 def _oversight(slopes: Floats, room: Floats) -> Oversight:
+    if not np.count_nonzero(room):
+        return Oversight()
     sizes = np.abs(slopes[room > 0])
     return Oversight(float(sizes @ room[room > 0]), float(sizes.max(initial=0)))

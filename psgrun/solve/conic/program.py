@@ -15,6 +15,9 @@ from psgrun.solve.conic.cones import Cone
 # two-dimensional array of columns, each row's own.
 Block = tuple[Indices, Any]
 
+_NO_COLUMNS, _NO_SLOPES = np.zeros(0, int), np.zeros(0)
+_FEW_ENTRIES = 5000  # NumPy sums so many before SciPy has transposed their matrix
+
 
 class Linear(NamedTuple):
     """`slopes @ w[columns] + constant`: one value, or one per row of `slopes`."""
@@ -35,19 +38,28 @@ class OwnColumn(Linear):
 
 
 def single(column: int) -> OwnColumn:
-    return OwnColumn(np.array([column]), np.ones(1))
+    return OwnColumn(np.array([column]), np.array([1.0]))
 
 
 def summed(values: Sequence[Linear]) -> Linear:
     if len(values) == 1:
         return values[0]
-    columns = np.concatenate([np.zeros(0, int), *(value.columns for value in values)])
-    slopes = np.concatenate([np.zeros(0), *(value.slopes for value in values)])
-    constant = sum(value.constant for value in values)
-    if len(columns) < 2 or (columns[1:] > columns[:-1]).all():
+    constant = sum([value.constant for value in values])
+    filled = [value for value in values if len(value.columns)]
+    if not filled:
+        return Linear(_NO_COLUMNS, _NO_SLOPES, constant)
+    columns = np.concatenate([value.columns for value in filled])
+    slopes = np.concatenate([value.slopes for value in filled])
+    if not np.count_nonzero(columns[1:] <= columns[:-1]):
         return Linear(columns, slopes, constant)
-    columns, places = np.unique(columns, return_inverse=True)
-    return Linear(columns, np.bincount(places, slopes, len(columns)), constant)
+    order = columns.argsort(kind="stable")
+    columns = columns[order]
+    firsts = np.concatenate([[True], columns[1:] != columns[:-1]]).nonzero()[0]
+    return Linear(columns[firsts], np.add.reduceat(slopes[order], firsts), constant)
+
+
+def fixed(value: float) -> Linear:
+    return Linear(_NO_COLUMNS, _NO_SLOPES, value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +91,13 @@ class ConicProgram:
 
     def value(self, w: Floats) -> float:
         return float(self.offset + (self.cost + self.gradient(w)) @ w / 2)
+
+    def summed_rows(self, weights: Floats) -> Floats:
+        matrix = self.matrix
+        if len(matrix.data) > _FEW_ENTRIES:
+            return weights @ matrix
+        parts = matrix.data * weights.repeat(matrix.indptr[1:] - matrix.indptr[:-1])
+        return np.bincount(matrix.indices, parts, len(self.cost)) + 0.0
 
     def all_bounds(self) -> tuple[Floats, Floats]:
         """The lower ones and the upper ones: the rows', then the columns'."""
@@ -138,7 +157,7 @@ class ProgramBuilder:
         self.squares: list[Square] = []
         self._objective: list[Linear] = []
         self._columns: list[tuple[Any, ...]] = []  # lower, upper, integer, excess, start
-        nothing, none = np.zeros(0), np.zeros(0, np.int32)
+        nothing, none = _NO_SLOPES, np.zeros(0, np.int32)
         # Entry counts, entry columns, entries, lower, upper
         self._rows: list[tuple[Any, ...]] = [(none, none, nothing, nothing, nothing)]
 
@@ -199,7 +218,7 @@ class ProgramBuilder:
             cost[value.columns] += value.slopes
         counts, columns, entries, row_lower, row_upper = _merged(self._rows)
         starts = np.zeros(self.row_count + 1, np.int32)
-        np.cumsum(counts, out=starts[1:])
+        np.add.accumulate(counts, out=starts[1:])
         matrix = sparse.csr_array((entries, columns, starts), shape=(self.row_count, count))
         hessian = None
         if squares := [*self.squares, *squares]:
@@ -232,12 +251,14 @@ def _merged(chunks: list[tuple[Any, ...]]) -> tuple[Any, ...]:
 def _entries(parts: Sequence[Block], count: int) -> tuple[Indices, Indices, Floats]:
     """The number of entries in each row, then all their columns and values, row by row."""
     if all(isinstance(values, np.ndarray) for _, values in parts):
-        entries = parts[0][1] if len(parts) == 1 else np.hstack([values for _, values in parts])
+        entries = parts[0][1] if len(parts) == 1 else np.concatenate([v for _, v in parts], 1)
         columns, done = np.empty(entries.shape, np.int32), 0
         for where, values in parts:
             columns[:, done : done + values.shape[1]] = where
             done += values.shape[1]
         filled = entries != 0
+        if np.count_nonzero(filled) == filled.size:
+            return np.full(count, done), columns.ravel(), entries.flatten()
         return filled.sum(axis=1), columns[filled], entries[filled]
     if len(parts) == 1 and parts[0][1].format == "csr":
         where, given = parts[0]

@@ -10,6 +10,7 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.table import solvers_for
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.conic.cones import ConeKind
+from psgrun.solve.conic.program import ConicProgram
 from psgrun.solve.convex.certify import certify
 from psgrun.solve.convex.least_norm import with_least_norm
 from psgrun.solve.convex.outer_approximation import outer_approximation
@@ -30,8 +31,13 @@ class Attempt:
     omits_bounds: bool = False
     is_vertex: bool = False
     is_smooth: bool = False
-    has_next_solver: bool = False
     has_odd_units: bool = False  # as stated, where thresholds in scaled units mean nothing
+    form: ConicProgram | None = None  # the last that a solver was given
+
+    @property
+    def has_next_solver(self) -> bool:
+        suitable = solvers_for(self.form, self.task.solver) if self.form else []
+        return (self.formulation.rank or 0) + 1 < len(suitable)
 
 
 def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties: bool) -> Attempt:
@@ -51,8 +57,8 @@ def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties
         omits_bounds=relaxation.omits_bounds,
         is_vertex=run.answer.is_vertex and not task.integer.any(),
         has_odd_units=is_odd,
+        form=run.form,
         is_smooth=bool(relaxation.sums) or _has_cone_per_row(task, run),
-        has_next_solver=(formulation.rank or 0) + 1 < len(solvers_for(run.form, task.solver)),
     )
 
 

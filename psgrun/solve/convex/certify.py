@@ -1,6 +1,7 @@
 """What a solver's answer is worth on the user's own data."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,49 +25,46 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     """Duals that have passed once need no second check at another point."""
     task, answer = relaxation.task, run.answer
     notes = (run.note,) if run.note else (TIME_NOTE,) if run.stop is Stop.LIMIT else ()
-    nothing = Outcome(Status.FAILED, notes=notes, solver=answer.solver, is_final=bool(notes))
+    outcome = partial(Outcome, notes=notes, solver=answer.solver, is_final=bool(notes))
     # The simplex method may also just fail on a program that is barely infeasible.
     is_suspect = run.stop is Stop.FAILED and answer.w is None and not run.form.is_scaled
     if run.stop is Stop.INFEASIBLE or (is_suspect and not task.integer.any()):
         conflict = conflict_of(relaxation, run)
         is_earned = conflict or run.form.integer.any()  # a search has only its word to give
         return (
-            replace(nothing, status=Status.INFEASIBLE, conflict=conflict) if is_earned else nothing
+            outcome(Status.INFEASIBLE, conflict=conflict) if is_earned else outcome(Status.FAILED)
         )
     if answer.w is None:
-        return nothing
+        return outcome(Status.FAILED)
     if run.stop is Stop.UNBOUNDED:
         if relaxation.omits_bounds or run.ray is None:
-            return nothing
+            return outcome(Status.FAILED)
         far = task.at(relaxation.point(answer.w))
-        return replace(nothing, status=Status.UNBOUNDED, at=far, ray=run.ray)
+        return outcome(Status.UNBOUNDED, far, ray=run.ray)
     if relaxation.excess and run.stop is Stop.SOLVED:
         excess = answer.bound - run.doubt - _oversight(relaxation, run).gain
         if excess > tol.INTERIOR * tol.ELASTIC_COST * relaxation.weight:  # the limits gave way
-            return replace(nothing, status=Status.INFEASIBLE, conflict=conflict_of(relaxation, run))
+            return outcome(Status.INFEASIBLE, conflict=conflict_of(relaxation, run))
     points = (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS)
     at = next((at for at in points if is_feasible(task, at)), None)
     if at is None:
-        return nothing
-    found, value = (
-        replace(nothing, status=Status.FEASIBLE, at=at),
-        recheck.total(task.objective, at),
-    )
+        return outcome(Status.FAILED)
+    found, value = partial(outcome, Status.FEASIBLE, at), recheck.total(task.objective, at)
     if run.ray is not None and _is_open(task, run.ray):
-        return replace(found, ray=run.ray)
+        return found(ray=run.ray)
     overlooked = (
         _oversight(relaxation, run) if task.objective and checks_duals else certificates.Oversight()
     )
     if overlooked.gain and not meets(task, at, value - overlooked.gain * relaxation.unit):
-        return replace(found, notes=notes or (INEXACT_NOTE,), unseen_slope=overlooked.slope)
+        return found(notes=notes or (INEXACT_NOTE,), unseen_slope=overlooked.slope)
     noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
     bound = relaxation.objective(answer.bound - overlooked.gain - run.doubt)
     is_met = run.ray is not None or meets(task, at, relaxation.objective(answer.bound), noise)
     if run.stop is not Stop.SOLVED or not is_met:
         is_bound = -np.inf < bound < value and (task.integer.any() or not relaxation.sums)
-        return replace(found, bound=bound if is_bound else None, notes=notes or (INEXACT_NOTE,))
+        return found(bound=bound if is_bound else None, notes=notes or (INEXACT_NOTE,))
     duals = {} if task.integer.any() else relaxation.duals(answer.row_duals)
-    return replace(found, status=Status.OPTIMAL, bound=bound, duals=duals)
+    return outcome(Status.OPTIMAL, at, bound, duals)
 
 
 def proved_bound(relaxation: Relaxation, run: Run) -> tuple[float, float]:

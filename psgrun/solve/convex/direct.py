@@ -27,7 +27,8 @@ def fit_directly(task: Task) -> Outcome | None:
     call = task.objective[0].call
     fold = call.arguments[0].source
     columns = task.variables.positions(fold.columns)
-    others = np.count_nonzero(np.delete(task.lower < task.upper, columns))
+    is_free = task.lower < task.upper
+    others = np.count_nonzero(is_free) - np.count_nonzero(is_free[columns])
     if others or not len(columns) or (task.constraints and fold.matrix.benchmark is None):
         return None
     coefficients, is_unique = rows.factors(fold).least_squares(fold.runs, call.function.centred)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
+from weakref import ref
 
 import numpy as np
 
@@ -46,14 +47,14 @@ def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     is_private = fixing or task.integer.any() or task.is_timed
     whole = None if is_private else _with_whole_matrices(task)
     if whole is None:
-        return _from_sample(task, fixing, rows)
+        return _Samples(task, fixing).guess_for(rows)
     parent, memo, key = whole
     if key not in memo:
-        all_rows = most_scenarios(parent)
-        memo[key] = _on_rows(parent, None, all_rows)
+        memo[key] = _Samples(parent, None).solved_on(parent.most_scenarios)
     # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
     left_out = 1 - rows / most_scenarios(parent)
-    return replace(memo[key], roughness=memo[key].roughness * math.sqrt(max(left_out, 0.01)))
+    roughness = memo[key].roughness * math.sqrt(max(left_out, 0.01))
+    return replace(memo[key], roughness=roughness, is_common=True)
 
 
 def needs_warm_start(task: Task) -> bool:
@@ -83,32 +84,33 @@ def _enough_for_all(task: Task) -> int:
     return max(_FEWEST_ROWS, 3 * len(task.lower))
 
 
-def _from_sample(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
-    if rows <= _enough_for_all(task):
-        return WarmStart(task.origin)
-    fewer = max(rows // _THINNING, _enough_for_all(task) // 2)
-    guess = _on_rows(task, fixing, fewer)
-    return replace(guess, roughness=guess.roughness * math.sqrt(rows / fewer - 1))
+class _Samples:
+    """Rough solutions on ever more rows. Limits give way, since a sample may not meet them."""
 
+    def __init__(self, task: Task, fixing: Fixing | None) -> None:
+        self.task, self.fixing = _with_few_limits(task), fixing
+        self.scale, self.enough = scale_for(self.task), _enough_for_all(task)
+        self.elastic = [c for c in self.task.constraints if c.is_screened or c.is_discrete]
 
-def _on_rows(task: Task, fixing: Fixing | None, rows: int) -> WarmStart:
-    guess = _from_sample(task, fixing, rows)
-    is_needless = guess.roughness == math.inf and rows > _enough_for_all(task)
-    return guess if is_needless else _improved(task, fixing, guess, rows)
+    def guess_for(self, rows: int) -> WarmStart:
+        if rows <= self.enough:
+            return WarmStart(self.task.origin)
+        fewer = max(rows // _THINNING, self.enough // 2)
+        guess = self.solved_on(fewer)
+        return replace(guess, roughness=guess.roughness * math.sqrt(rows / fewer - 1))
 
-
-def _improved(task: Task, fixing: Fixing | None, guess: WarmStart, rows: int) -> WarmStart:
-    """The rough solution on so many rows. Limits give way, since a sample may not meet them."""
-    task = _with_few_limits(task)
-    elastic = [c for c in task.constraints if c.is_screened or c.is_discrete]
-    formulation = Formulation(scale_for(task), guess, rows, fixing=fixing, elastic=elastic)
-    relaxation = Relaxation(task, formulation)
-    if not relaxation.needs_guess:
-        return guess
-    found = generate_rows(relaxation, rough=True)
-    if found.stop is not Stop.SOLVED:
-        return replace(guess, roughness=min(guess.roughness, 3.0))
-    return WarmStart(found.answer.w[: len(task.lower)] * relaxation.steps, 1.0)
+    def solved_on(self, rows: int) -> WarmStart:
+        guess = self.guess_for(rows)
+        if guess.roughness == math.inf and rows > self.enough:  # fewer rows found it needless
+            return guess
+        formulation = Formulation(self.scale, guess, rows, fixing=self.fixing, elastic=self.elastic)
+        relaxation = Relaxation(self.task, formulation)
+        if not relaxation.needs_guess:
+            return guess
+        found = generate_rows(relaxation, rough=True)
+        if found.stop is not Stop.SOLVED:
+            return replace(guess, roughness=min(guess.roughness, 3.0))
+        return WarmStart(found.answer.w[: len(guess.x)] * relaxation.steps, 1.0)
 
 
 def _with_few_limits(task: Task) -> Task:
@@ -118,7 +120,7 @@ def _with_few_limits(task: Task) -> Task:
         if constraint.is_screened and not constraint.is_discrete:
             kinds[tuple(term.call.function.name for term in constraint.terms)].append(constraint)
     dropped = {c for like in kinds.values() for c in set(like) - set(like[:: len(like) // 12 or 1])}
-    return replace(task, constraints=tuple(c for c in task.constraints if c not in dropped))
+    return task.with_constraints([c for c in task.constraints if c not in dropped])
 
 
 def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashable] | None:
@@ -163,7 +165,7 @@ def _term_key(term: Term) -> Hashable:
 def _key(argument: Any) -> Hashable:
     form = repr(with_parts(argument, lambda _: None)) if isinstance(argument, Scenarios) else ""
     return (
-        (form, *((fold.matrix, fold.label) for fold in folds_in(argument)))
+        (form, *((ref(fold.matrix), fold.label) for fold in folds_in(argument)))
         if form or isinstance(argument, Fold)
         else argument
     )

@@ -24,7 +24,7 @@ class AffineRows(NamedTuple):
 
     def times(self, factor: Any) -> "AffineRows":
         """Each row times a number, or times its own."""
-        slopes = self.slopes * (factor[:, None] if np.ndim(factor) else factor)
+        slopes = self.slopes * (factor[:, None] if getattr(factor, "ndim", 0) else factor)
         return AffineRows(slopes, self.constant * factor)
 
 
@@ -42,6 +42,11 @@ class Affine(Protocol):
         """The weighted sum of all rows."""
 
 
+def shared_values(loss: Affine, x: Floats) -> Floats:
+    """Its values, for a caller that leaves them as they are, and so may share another's pass."""
+    return loss.shared_values(x) if isinstance(loss, FoldLoss) else loss.values(x)
+
+
 @dataclass(frozen=True, eq=False)
 class Listed:
     """Rows that are written out."""
@@ -52,7 +57,7 @@ class Listed:
         return self.all.slopes @ x + self.all.constant
 
     def rows(self, index: Indices) -> AffineRows:
-        return AffineRows(self.all.slopes[index], self.all.constant[index])
+        return AffineRows(fold_rows.taken(self.all.slopes, index), self.all.constant[index])
 
     def total(self, weights: Floats) -> AffineRows:
         return AffineRows(weights @ self.all.slopes, weights @ self.all.constant)
@@ -67,7 +72,7 @@ class Moved:
     shift: AffineRows | None = None
 
     def values(self, x: Floats) -> Floats:
-        values = self.sign * self.inner.values(x)
+        values = self.sign * shared_values(self.inner, x)
         if self.shift is not None:
             values += self.shift.slopes @ x + self.shift.constant
         return values
@@ -88,36 +93,54 @@ class FoldLoss:
     width: int
     factored: bool = False  # whether solving factors the matrix anyway
     benchmarked: bool = True
+    common: bytes = b""  # the point that all folds start from, at which they share one pass
 
     @cached_property
     def probability(self) -> Floats:
         return self.fold.probability()
 
     @cached_property
-    def _benchmark(self) -> Floats:
-        return self.fold.benchmark() if self.benchmarked else np.zeros(self.fold.row_count)
+    def _benchmark(self) -> Floats | None:
+        given = self.fold.matrix.benchmark
+        return self.fold.pick(given) if self.benchmarked and given is not None else None
 
     @cached_property
     def _shuffled_rows(self) -> Indices:
         return self.fold.indices()
 
     def values(self, x: Floats) -> Floats:
-        z = fold_rows.product(self.fold, -(x if self.places is None else x[self.places]))
-        return z if self.fold.matrix.benchmark is None else z + self._benchmark
+        z = fold_rows.product(self.fold, -self._own(x))
+        if self._benchmark is not None:
+            z += self._benchmark
+        return z
+
+    def shared_values(self, x: Floats) -> Floats:
+        if not self.benchmarked:
+            return self.values(x)
+        if x.tobytes() == self.common:
+            return self.fold.pick(fold_rows.losses(Fold.whole(self.fold.matrix), self._own(x)))
+        return fold_rows.losses(self.fold, self._own(x))
+
+    def _own(self, x: Floats) -> Floats:
+        return x if self.places is None else x[self.places]
 
     def rows(self, index: Indices) -> AffineRows:
-        where: Any
+        values, benchmark = self.fold.matrix.values, self._benchmark
         if self.fold.order is None:
             where = fold_rows.matrix_rows(self.fold, index)
         else:
             where = self._shuffled_rows[index]
-        if len(where) > 100 and (np.diff(where) == 1).all():  # a slice is much the quicker
-            where = slice(where[0], where[-1] + 1)
-        return AffineRows(self._widened(-self.fold.matrix.values[where]), self._benchmark[index])
+        if len(where) > 100 and where[-1] - where[0] < len(where) and (np.diff(where) == 1).all():
+            slopes = -values[where[0] : where[-1] + 1]  # a slice is much the quicker
+        else:
+            slopes = fold_rows.taken(values, where)
+            slopes *= -1
+        constant = np.zeros(len(index)) if benchmark is None else benchmark[index]
+        return AffineRows(self._widened(slopes), constant)
 
     def total(self, weights: Floats) -> AffineRows:
         slopes = self._widened(-fold_rows.weighted_sum(self.fold, weights))
-        return AffineRows(slopes, weights @ self._benchmark)
+        return AffineRows(slopes, 0.0 if self._benchmark is None else weights @ self._benchmark)
 
     def mean(self) -> AffineRows:
         if self.factored:
@@ -125,8 +148,9 @@ class FoldLoss:
             return AffineRows(self._widened(-mean[:-1]), mean[-1])
 
         def compute() -> tuple[Floats, Any]:
-            p = self.probability
-            return fold_rows.weighted_sum(self.fold, p), p @ self.fold.benchmark()
+            p, given = self.probability, self.fold.matrix.benchmark
+            constant = 0.0 if given is None else p @ self.fold.pick(given)
+            return fold_rows.weighted_sum(self.fold, p), constant
 
         slopes, constant = fold_rows.recent(self.fold, "mean", compute)
         return AffineRows(self._widened(-slopes), constant)

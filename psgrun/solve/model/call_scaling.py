@@ -18,6 +18,7 @@ class WarmStart:
     roughness: float = np.inf
     resting: Flags | None = None  # the variables that it has on a bound or a kink, if it knows
     gives_up: bool = False  # whether it found the limits too dear to meet
+    is_common: bool = False  # to the folds of a matrix
 
 
 @dataclass(frozen=True, eq=False)

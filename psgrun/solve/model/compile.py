@@ -5,6 +5,7 @@ This is the only module that reads cvxpy's internals.
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import cvxpy as cp
@@ -13,10 +14,38 @@ from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.solve.conic.cones import Cone, ConeKind
-from psgrun.solve.conic.program import Linear, OwnColumn, ProgramBuilder, summed
+from psgrun.solve.conic.program import Linear, OwnColumn, ProgramBuilder, fixed, summed
 
 _MOST_TEMPLATES = 256
 _MOST_CACHED_ENTRIES = 20_000
+
+
+def _remembered(operator: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    known = lru_cache(_MOST_TEMPLATES)(operator)
+
+    def apply(self: Any, other: Any) -> Any:
+        parts = getattr(other, "args", ())
+        is_tiny = isinstance(other, float | _Port) or (parts and all(map(_is_number, parts)))
+        return (known if is_tiny else operator)(self, other)
+
+    return apply
+
+
+def _is_number(node: Any) -> bool:
+    return isinstance(node, _Port | cp.Constant) and not node.shape
+
+
+class _Port(cp.Variable):
+    """cvxpy takes as long over `a + b / c` as HiGHS over a small program, so that is done once."""
+
+    __add__ = _remembered(cp.Variable.__add__)
+    __truediv__ = _remembered(cp.Variable.__truediv__)
+
+
+@lru_cache(_MOST_TEMPLATES)
+def port(number: int, shape: tuple[int, ...]) -> Any:
+    """The variable for a model's placeholder. Models are compiled apart, and so can share them."""
+    return _Port(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +99,7 @@ def add_model(
     weight *= template.sign
     cost, coupled = weight * template.cost, template.coupled
     columns, factors = np.full(len(cost), -1), np.ones(len(cost))
-    parts = [Linear(np.zeros(0, int), np.zeros(0), weight * template.offset)]
+    parts = [fixed(weight * template.offset)]
     for placeholder, place in zip(placeholders, template.places, strict=True):
         if place is None:
             continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import cvxpy as cp
@@ -50,13 +50,18 @@ def thin(p: Floats, count: int) -> tuple[Indices, Floats]:
 
     Slices follow sorted data, and the draws within them avoid a period of the data.
     """
-    draws = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+    draws = (np.arange(count) + _offsets(count)) / count
     if p[0] == p[-1] and p.min() == p.max():
         rows = (draws * len(p)).astype(int)
     else:
         rows = np.minimum(np.searchsorted(np.cumsum(p), draws), len(p) - 1)
-    index, repeats = np.unique(rows, return_counts=True)
-    return index, repeats / count
+    firsts = np.diff(rows, prepend=-1).nonzero()[0]
+    return rows[firsts], np.diff(firsts, append=count) / count
+
+
+@lru_cache(maxsize=8)
+def _offsets(count: int) -> Floats:
+    return np.random.default_rng(0).random(count)
 
 
 @dataclass(frozen=True, eq=False)

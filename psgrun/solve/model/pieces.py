@@ -12,7 +12,7 @@ from scipy import sparse
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.functions.rows import dense
-from psgrun.solve.model.affine import Affine, AffineRows, Listed, Moved, stacked
+from psgrun.solve.model.affine import Affine, AffineRows, Listed, Moved, shared_values, stacked
 from psgrun.solve.model.two_stage import StageCosts
 
 
@@ -30,7 +30,7 @@ class Largest:
     def base(self, x: Floats) -> Floats:
         """Kept for the last point, where every term on this loss asks for it."""
         if (key := x.tobytes()) not in self._last:
-            values = [part.values(x) for part in self.parts]
+            values = [shared_values(part, x) for part in self.parts]
             self._last.clear()
             self._last[key] = values[0][None] if self.is_affine else np.stack(values)
         return self._last[key]

@@ -9,9 +9,7 @@ import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.evaluation import recheck
-from psgrun.functions.derive import scenario_count
 from psgrun.functions.record import Term, UndefinedError
-from psgrun.functions.scenarios import Scenarios
 from psgrun.problem import Constraint
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import ConicProgram, Linear, ProgramBuilder, Square, summed
@@ -25,16 +23,11 @@ from psgrun.solve.model.two_stage import FeasibleStages
 from psgrun.solve.scaling.scaled_rows import linear_rows
 from psgrun.solve.task import Task
 
+_TALL = 5000  # rows, from which a pass costs more than it takes to spare one
+
 
 def most_scenarios(task: Task) -> int:
-    """The number of rows of the tallest matrix that is screened."""
-    counts = (
-        scenario_count(argument)
-        for call in task.calls
-        for argument in call.arguments
-        if isinstance(argument, Scenarios) and (call.function.screened or not argument.is_affine)
-    )
-    return max(counts, default=0)
+    return task.most_scenarios
 
 
 class Relaxation:
@@ -48,11 +41,12 @@ class Relaxation:
         self.excess: list[int] = []  # the columns by which elastic constraints give way
         rows = most_scenarios(task)
         self.is_sample = formulation.most_rows < rows
+        self.is_tall = rows > _TALL and not self.is_sample
         self._rows: dict[str, tuple[Indices, Any]] = {}  # each constraint's, with their units
         lower, upper = self._near(task.lower / self.steps, task.upper / self.steps)
-        start = np.clip(formulation.guess.x / self.steps, lower, upper)
-        for bound in (lower, upper):
-            start = np.where(np.abs(start - bound) < tol.SOLVER, bound, start)
+        start = formulation.guess.x / self.steps
+        start = np.where(start - lower < tol.SOLVER, lower, start)
+        start = np.where(upper - start < tol.SOLVER, upper, start)
         # Solvers work relative to the start, so one that is far out would cost them digits.
         start[np.abs(start) > tol.LARGE] = 0
         self.program.add_columns(len(lower), lower, upper, task.integer, start=start)
@@ -88,7 +82,7 @@ class Relaxation:
         far = tol.EXTREME if self.formulation.scale.is_stated else tol.FAR
         far_below = (lower < -far) & (lower > -np.inf) & (upper > -far)
         far_above = (upper > far) & (upper < np.inf) & (lower < far)
-        if not (np.any(far_below) or np.any(far_above)):
+        if not np.count_nonzero(far_below | far_above):
             return lower, upper
         self.omits_bounds = True
         return np.where(far_below, -np.inf, lower), np.where(far_above, np.inf, upper)
@@ -112,6 +106,7 @@ class Relaxation:
             parts = expression, model.constraints, model.placeholders, weight / unit, owner is None
             values.append(add_model(self.program, *parts))
             self.screens += [(screen, owner) for screen in model.screens]
+            model.placeholders.clear()  # they refer back to it, and so would keep its arrays
         return summed(values), unit
 
     def _constrain(self, constraint: Constraint) -> Any:
@@ -151,11 +146,20 @@ class Relaxation:
 
     def refine(self, w: Floats, rough: bool = False, tangents: bool = False) -> bool:
         """Add what the point shows to be missing. Smooth sums take part only with `tangents`."""
+        w = self._on_bounds(w) if self.is_tall else w
         grew, idle = False, self._idle_constraints(w)
         for screen, owner in self.screens:
             if (tangents or not isinstance(screen, SmoothSum)) and owner not in idle:
                 grew |= screen.refine(w, rough)
         return grew
+
+    def _on_bounds(self, w: Floats) -> Floats:
+        """Without what rounding left beside a bound, so that its pass also serves `point`."""
+        w = w.copy()
+        own = w[: len(self.steps)]
+        for target in (0.0, self.task.lower / self.steps, self.task.upper / self.steps):
+            np.copyto(own, target, where=np.abs(own - target) <= tol.NOISE)
+        return w
 
     def widen(self) -> bool:
         return sum(screen.widen() for screen, _ in self.screens if isinstance(screen, Hinges)) > 0
@@ -179,9 +183,10 @@ class Relaxation:
         """The task's variables, with those that are all but on a bound, or 0, put there."""
         task, w = self.task, w[: len(self.steps)]
         x, near = w * self.steps, snap * self.steps
-        for target in (0.0, task.lower, task.upper):
-            x = np.where(np.abs(x - target) <= near, target, x)
-        return np.clip(np.where(task.integer, np.round(x), x), task.lower, task.upper) + 0.0
+        x[np.abs(x) <= near] = 0
+        np.rint(x, out=x, where=task.integer)
+        x = np.where(x - task.lower <= near, task.lower, x)
+        return np.where(task.upper - x <= near, task.upper, x) + 0.0
 
     def objective(self, value: float) -> float:
         """The program's objective in the task's units."""

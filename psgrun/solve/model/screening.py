@@ -10,7 +10,7 @@ import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.program import Linear, single, summed
+from psgrun.solve.conic.program import Linear, fixed, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shift
 
@@ -23,13 +23,13 @@ def smallest(values: Floats, count: int) -> Indices:
     if count < len(values):
         limit = np.partition(values, count - 1)[count - 1]
         if limit < np.inf:
-            near = np.flatnonzero(values <= limit)
+            near = (values <= limit).nonzero()[0]
             if len(near) == count:
                 return near
             below, ties = near[values[near] < limit], near[values[near] == limit]
             room = count - len(below)  # spread over the ties, which may be sorted in some way
             return np.sort(np.append(below, ties[np.arange(room) * len(ties) // room]))
-    return np.flatnonzero(values < np.inf)
+    return (values < np.inf).nonzero()[0]
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Hinges:
             variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
             misplaced = scaling.roughness * math.sqrt(variance)
         # With few variables, a further round costs more than a wider band does.
-        spare = 5 if cost is not None and len(scaling.columns) <= _FEW_COLUMNS else 3
+        spare = 6 if cost is not None and len(scaling.columns) <= _FEW_COLUMNS else 3
         self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
         for piece in _listed_pieces(scaling, self.pieces):
             is_new = (self.anchor != piece) & (self._rivals(np.arange(len(y))) != piece)
@@ -116,10 +116,11 @@ class Hinges:
 
     def _sides(self, y: Floats, threshold: Threshold) -> Flags:
         """Which rows count as above the kink. Those on it are dealt out evenly to fill the tail."""
-        above, ties = y > self.kink, np.flatnonzero(y == self.kink)
+        above, ties = y > self.kink, (y == self.kink).nonzero()[0]
         if len(ties) > 1 and (tied_mass := self.p[ties].sum()):
             share = min(max((threshold.tail - self.p @ above) / tied_mass, 0), 1)
-            above[ties] = np.diff(np.floor(share * np.arange(len(ties) + 1))) > 0
+            dealt = np.floor(share * np.arange(len(ties) + 1))
+            above[ties] = dealt[1:] > dealt[:-1]
         return above
 
     def _find_rivals(self, y: Floats) -> None:
@@ -129,7 +130,8 @@ class Hinges:
             lead = y - self.pieces.at(self.base, np.arange(len(y)), self.rival)
             self.margin = np.where(self.rival == self.anchor, np.inf, lead)
         else:
-            self.margin = np.abs(y - self.kink)
+            self.margin = y - self.kink
+            np.abs(self.margin, out=self.margin)
         self.margin[self.p == 0] = np.inf
 
     def _rivals(self, index: Indices) -> Indices:
@@ -143,11 +145,13 @@ class Hinges:
 
     def refine(self, w: Floats, rough: bool) -> bool:
         """Take in the pieces that the point needs. If `rough`, a few may stay out."""
+        if self.pieces.is_affine and len(self.index) == len(self.p):
+            return False
         base = self.pieces.base(self.scaling.x(w))
         y, piece = self.pieces.top(base)
         kink = 0.0 if self.threshold is None else self.threshold.at(w, self.scaling.size)
         if self.pieces.is_affine:
-            index = np.flatnonzero((y > kink) != self.above)
+            index = ((y > kink) != self.above).nonzero()[0]
             index = index[self.margin[index] < np.inf]
             gap = np.abs(y[index] - kink)
         else:
@@ -158,6 +162,8 @@ class Hinges:
             gap = (np.maximum(y - kink, 0) if self.threshold else y) - held
             index = np.flatnonzero((gap > 0) & (self.p > 0))
             gap = gap[index]
+        if not len(index):
+            return False
         wrong = gap > self.scaling.rounding(w, np.abs(y[:: len(y) // 64 + 1] - kink).mean())
         index, gap = index[wrong], gap[wrong]
         if len(index) <= (len(self.index) // 20 if rough else 0):
@@ -192,9 +198,7 @@ class Hinges:
     def _threshold(self, slope: float) -> Linear:
         threshold = self.threshold or Threshold(0.0)
         if threshold.column is None:
-            return Linear(
-                np.zeros(0, int), np.zeros(0), slope * threshold.guess / self.scaling.size
-            )
+            return fixed(slope * threshold.guess / self.scaling.size)
         return Linear(np.array([threshold.column]), np.array([slope]))
 
     def _add(self, index: Indices, piece: Indices) -> None:
@@ -202,19 +206,21 @@ class Hinges:
         if not len(index):
             return
         excess = self._excess_columns(index)
-        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
-        self.excess = np.append(self.excess, excess)
+        self.index = np.concatenate([self.index, index])
+        self.piece = np.concatenate([self.piece, piece])
+        self.excess = np.concatenate([self.excess, excess])
         new, own = (piece != ZERO) * 1.0, self.above[index] * 1.0
+        signs = new - own
         self.margin[index[piece == self._rivals(index)]] = np.inf
         if self.pieces.is_affine:
-            rows = self.written.rows(index, piece).times(new - own)
+            rows = self.written.rows(index, piece).times(signs)
         else:
             rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
             rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
         value, kink = self.scaling.scaled(rows), summed([self._threshold(1.0), *self.shift])
-        parts = [(value.columns, value.slopes), (kink.columns, np.outer(own - new, kink.slopes))]
-        parts.append((excess[:, None], -np.ones((len(index), 1))))
-        self.scaling.program.add_rows(parts, -np.inf, (new - own) * kink.constant - value.constant)
+        parts = [(value.columns, value.slopes), (kink.columns, -signs[:, None] * kink.slopes)]
+        parts.append((excess[:, None], np.full((len(index), 1), -1.0)))
+        self.scaling.program.add_rows(parts, -np.inf, signs * kink.constant - value.constant)
 
     def _excess_columns(self, index: Indices) -> Indices:
         program, columns = self.scaling.program, np.full(len(index), -1)

@@ -38,7 +38,7 @@ def substitutions(task: Task) -> dict[Any, Substitution]:
     is_free = (task.lower < -tol.EXTREME) & (task.upper > tol.EXTREME) & ~task.integer
     # A lone least-squares fit works to forty digits where it must.
     is_direct = len(task.calls) == 1 and is_least_squares(task.calls[0]) and not task.solver
-    has_free = is_free.sum() > 1 and not (is_direct or task.selection)
+    has_free = np.count_nonzero(is_free) > 1 and not (is_direct or task.selection)
     for call in leaves_of(task.calls):
         for part in (p for a in call.arguments if isinstance(a, Scenarios) for p in parts_of(a)):
             if part not in found and isinstance(part, Spline):

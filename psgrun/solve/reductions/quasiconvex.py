@@ -58,7 +58,7 @@ class LevelSets:
                 terms = (Term(1.0, call),)
                 constraints.append(replace(constraint, terms=terms, lower=-math.inf, upper=limit))
                 self.replaced[constraint.name] = term, level
-        return replace(task, constraints=tuple(constraints))
+        return task.with_constraints(constraints)
 
     def invert(self, outcome: Outcome) -> Outcome:
         if not (self.replaced and outcome.status.succeeded and outcome.at):

@@ -48,7 +48,7 @@ class RatioLimits:
                     terms = difference(term.call, bound / term.coefficient, sign)
                     constraints.append(Constraint(name, terms, -math.inf, 0.0, constraint.span))
                     self.replaced[name] = constraint.name, term, sign
-        return replace(task, constraints=tuple(constraints))
+        return task.with_constraints(constraints)
 
     def invert(self, outcome: Outcome) -> Outcome:
         if not self.replaced:

@@ -69,8 +69,9 @@ def scale_for(task: Task, sizes: Floats | None = None) -> Scale:
     columns = _steps(sections, expected, expected)
     if sizes is not None:
         columns = _steps(sections, sizes, np.maximum(columns, sizes))
-    columns = np.minimum(columns, np.where(task.reach > 0, task.reach, np.inf))
-    columns = np.where(task.integer | (columns == 0), 1.0, columns)
+    reach = task.reach
+    np.minimum(columns, reach, out=columns, where=reach > 0)
+    columns[task.integer | (columns == 0)] = 1
     return Scale(expected if sizes is None else sizes, columns, sections)
 
 

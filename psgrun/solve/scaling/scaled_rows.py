@@ -27,8 +27,11 @@ class ScaledRow:
         return sum(int(np.count_nonzero(extent.slopes)) for _, extent, _ in self.parts)
 
     def magnitude(self, sizes: Floats) -> float:
-        inner = ((c, e, e.offset + float(e.slopes @ sizes[where])) for c, e, where in self.parts)
-        return max(self.bound, sum(c * unit_of(extent, size) for c, extent, size in inner))
+        total = 0.0
+        for coefficient, extent, where in self.parts:
+            size = extent.offset + float(extent.slopes.dot(sizes[where]))
+            total += coefficient * unit_of(extent, size)
+        return max(self.bound, total)
 
     def steps(self, target: float, sizes: Floats | None) -> Iterator[tuple[Indices, Floats]]:
         """How far each variable alone must go to make its term as large as the target."""
@@ -38,8 +41,7 @@ class ScaledRow:
                 inner = max(inner, (target / coefficient / extent.weight) ** (1 / extent.degree))
             elif sizes is not None:
                 inner += float(extent.slopes @ sizes[where])
-            moves = extent.slopes > 0
-            if inner > 0 and moves.any():
+            if inner > 0 and len(moves := extent.slopes.nonzero()[0]):
                 yield where[moves], inner / extent.slopes[moves]
 
 

@@ -13,19 +13,22 @@ from psgrun.solve.task import Task
 
 def expected_sizes(task: Task, sections: list[ScaledRow]) -> Floats:
     sizes = np.where(task.lower == task.upper, np.abs(task.origin), np.inf)
+    unknown = np.isinf(sizes)
     for rule in _RULES:
-        while (unknown := np.isinf(sizes)).any():
+        while np.count_nonzero(unknown):
             found = rule(task, sections, np.where(unknown, 0, sizes))
-            within = np.clip(found, np.abs(task.origin), task.reach)
-            sizes = np.where(unknown & np.isfinite(found), within, sizes)
-            if np.isinf(sizes).sum() == unknown.sum():
+            if not np.count_nonzero(news := unknown & np.isfinite(found)):
                 break
-    return np.where(np.isinf(sizes), 1.0, sizes)
+            sizes[news] = np.minimum(np.maximum(found, np.abs(task.origin)), task.reach)[news]
+            unknown ^= news
+    sizes[unknown] = 1
+    return sizes
 
 
 def _from_limits(extreme: float, task: Task, sections: list[ScaledRow], known: Floats) -> Floats:
     """As far as a benchmark or a bound pushes a variable, or else as far as a limit lets it go."""
-    pushed = np.where(np.abs(task.origin) > 1 / extreme, np.abs(task.origin), 0)
+    pushed = np.abs(task.origin)
+    pushed[pushed <= 1 / extreme] = 0
     allowed, most = np.full((2, len(known)), np.inf)
     for section in sections:
         for where, steps in section.steps(0.0, None):
