@@ -18,6 +18,7 @@ from psgrun.checking.suspicions import constant_column_notes
 from psgrun.checking.terms import Terms, TermSet
 from psgrun.checking.written import Written
 from psgrun.common.errors import InputError, Span, located
+from psgrun.data.names import united
 from psgrun.data.objects import Matrix, Point
 from psgrun.functions import (
     check_bounds,
@@ -225,17 +226,15 @@ class Binder:
         if key not in self._variables:
             # Calls on the same sources have the same variables.
             distinct = {one.sources: one.members for one in sets}.values()
-            names: dict[str, None] = {}
-            for term in (term for members in distinct for term in members):
-                names.update(dict.fromkeys(variables_of(term.call)))
+            names = united([variables_of(term.call) for members in distinct for term in members])
             matrices = [source for source in key if isinstance(source, Matrix)]
             with located(head):
                 notes = compare_columns(matrices)
-            spelled = tuple(names)
+            spelled = names
             if any(matrix.spelling for matrix in matrices):
                 spelling = {n: m.spelled(n) for m in reversed(matrices) for n in m.columns}
                 spelled = tuple([spelling.get(name, name) for name in names])
-            self._variables[key] = _Names(tuple(names), spelled, notes)
+            self._variables[key] = _Names(names, spelled, notes)
         return self._variables[key]
 
     def _cycle_notes(self, draft: Draft) -> list[str]:

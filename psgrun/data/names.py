@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -25,6 +26,7 @@ _MISSING = frozenset(mark.lower() for mark in MISSING_MARKS)
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _WRITTEN_AS_WORDS = re.compile(r"(scenario|component)[ .-]?(benchmark|probability|name)")
 _PLAIN = re.compile(r"[a-z0-9_]*")
+_LONG_WITH_S = re.compile(r" (s\w{14,})")
 _UNNAMED = re.compile(r"unnamed: \d+")  # what pandas calls a column without a name
 
 
@@ -54,16 +56,17 @@ def column_names(header: Iterable[object], source: Source) -> list[str]:
     source.header = list(header)
     cells = list(map(str, source.header))
     # One look at the whole header spares a look at each of thousands of ordinary names.
-    text = "".join(cells).lower()
+    text = (written := "".join(cells)).lower()
     is_plain = _PLAIN.fullmatch(text) and not _WRITTEN_AS_WORDS.search(text)
-    names = list(map(str.lower if is_plain else _column_name, cells))
+    clean = str.lower if is_plain else _column_name
+    names = cells if is_plain and text == written else list(map(clean, cells))
     if len(names) > MAX_COLUMNS:
         raise source.header_error(f"the table is past the limit of {MAX_COLUMNS:,} columns")
     if twice := repeated(names):
         raise source.header_error(
             f"two columns are named {shown(twice)}", "Letter case does not tell names apart."
         )
-    for name in [name for name in names if len(name) > 14] if is_plain else names:
+    for name in _LONG_WITH_S.findall(" ".join(["", *names])) if is_plain else names:
         if fault := unprintable(name):
             raise source.header_error(fault)
         if name.startswith("s") and len(name) > 14 and name not in RESERVED:
@@ -73,8 +76,9 @@ def column_names(header: Iterable[object], source: Source) -> list[str]:
 
 def spelling_of(names: Sequence[str], source: Source) -> dict[str, str]:
     """How the source's header spells those of its `names` that it does not give in lower case."""
-    cells = () if source.legacy else source.header
-    pairs = zip(names, cells, strict=False)
+    if source.legacy or names == source.header:
+        return {}
+    pairs = zip(names, source.header, strict=False)
     return {name: _spelled(cell) for name, cell in pairs if name and name != cell}
 
 
@@ -94,6 +98,13 @@ class Numeral(str):
 def as_given(names: Iterable[str]) -> list[Any]:
     """Spelled names as the keys that the caller's DataFrame has for them."""
     return [int(name) if isinstance(name, Numeral) else name for name in names]
+
+
+def united(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """Each name once, in order. The lists are mostly equal, and none repeats a name."""
+    if lists and all(names == lists[0] for names in lists):
+        return lists[0]
+    return tuple(dict.fromkeys(chain.from_iterable(lists)))
 
 
 def repeated(names: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,18 @@ class Variables:
     def __init__(self, names: Sequence[str], factored: Collection[Matrix] = ()) -> None:
         self.names = tuple(names)
         self.factored = factored  # the matrices that solving factors anyway
-        self._position = {name: position for position, name in enumerate(names)}
-        self._positions: dict[tuple[str, ...], Indices] = {self.names: np.arange(len(names))}
+        self._positions: dict[tuple[str, ...], Indices] = {}
+        self._all = np.arange(len(names))
         self._extents: dict[Call, tuple[Magnitude, ...]] = {}
         self._stages: dict[tuple[Fold, ...], SecondStages] = {}
 
+    @cached_property
+    def _position(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
     def positions(self, columns: Sequence[str]) -> Indices:
-        key = tuple(columns)
+        if (key := tuple(columns)) == self.names:  # which is quicker to compare than to hash
+            return self._all
         if key not in self._positions:
             self._positions[key] = np.array([self._position[name] for name in key], dtype=int)
         return self._positions[key]

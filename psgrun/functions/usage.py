@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
 
 from psgrun.common.errors import InputError, Span, located
 from psgrun.data.fold import Fold
+from psgrun.data.names import united
 from psgrun.functions.derive import check_pairs, require_equal_rows
 from psgrun.functions.families import drawdown, normal_mixtures, quadratic, several
 from psgrun.functions.families.of_calls import RATIO
@@ -27,7 +27,7 @@ def variables_of(call: Call) -> tuple[str, ...]:
             lists.append((argument,))
         elif slot is Slot.CALL:
             lists.append(variables_of(argument))
-    return lists[0] if len(lists) == 1 else tuple(dict.fromkeys(chain.from_iterable(lists)))
+    return united(lists)
 
 
 def follows_time(function: Function) -> bool:

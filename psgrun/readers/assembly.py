@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
 from psgrun.common.wording import listed, shown
 from psgrun.data.levels import is_factor
-from psgrun.data.names import BENCHMARK, PROBABILITY, spelling_of
+from psgrun.data.names import BENCHMARK, LABEL_NAMES, PROBABILITY, spelling_of
 from psgrun.data.objects import Matrix
 from psgrun.data.source import Origin, Source
 from psgrun.language.text import quoted
@@ -60,13 +61,11 @@ def grid_matrix(name: str, grid: Grid, declared: Collection[str]) -> Matrix:
     source, names = grid.source, grid.names
     if not grid.cells.shape[0] or not names:
         raise source.error("the table has no rows" if names else "the table has no columns")
-    apart = {"", *_SPECIAL, *declared}
-    plain = [
-        i
-        for i, name in enumerate(names)
-        if grid.numeric[i] and name not in apart and not is_label_name(name, source)
-    ]
-    others = sorted(set(range(len(names))).difference(plain))
+    apart = {"", *_SPECIAL, *declared, *(n for n in LABEL_NAMES if is_label_name(n, source))}
+    # Headers may have many thousands of names, so no loop of ours goes over them.
+    is_apart = np.fromiter(map(apart.__contains__, names), bool)
+    is_plain = np.fromiter(grid.numeric, bool) & ~is_apart
+    plain, others = np.flatnonzero(is_plain).tolist(), np.flatnonzero(~is_plain).tolist()
     columns = [Column(source, names[i], i, names[i] in declared) for i in others]
     table = Table(source, names, columns).fill([grid.piece(position) for position in others])
     found = _sort(table) if columns else _Sorted()
@@ -80,7 +79,7 @@ def grid_matrix(name: str, grid: Grid, declared: Collection[str]) -> Matrix:
     if found.variables or not (is_full or not np.isinf(values).any()):  # text, or a bad cell
         return table_matrix(name, grid.table(matrix_form(declared)), grid.index)
     is_full &= not any(column.first_missing for column in columns)
-    numbers = Numbers([names[i] for i in plain], values, found.special, is_full)
+    numbers = Numbers(list(compress(names, is_plain.tolist())), values, found.special, is_full)
     return _matrix(name, table, numbers, found, grid.index)
 
 

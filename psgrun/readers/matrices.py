@@ -81,7 +81,7 @@ def _is_pair(given: Any) -> bool:
     return (
         isinstance(names, Sequence | np.ndarray | pd.Index | pd.Series | type({}.keys()))
         and not isinstance(names, str | bytes)
-        and (all(isinstance(name, str) for name in names) or getattr(cells, "ndim", 0) == 2)
+        and (getattr(cells, "ndim", 0) == 2 or all(isinstance(name, str) for name in names))
     )
 
 
@@ -104,8 +104,9 @@ def compare_columns(matrices: Iterable[Matrix]) -> list[str]:
                     hint=f"Give it numbers in {matrix.name}, or rename it in one of the two.",
                 )
     kinds: dict[frozenset[str], Matrix] = {}
-    for matrix in distinct:
-        kinds.setdefault(frozenset(matrix.columns), matrix)
+    if any(matrix.columns != distinct[0].columns for matrix in distinct):
+        for matrix in distinct:
+            kinds.setdefault(frozenset(matrix.columns), matrix)
     notes = []
     for (ours, first), (theirs, second) in combinations(list(kinds.items())[:50], 2):
         only_ours, only_theirs = ours - theirs, theirs - ours
