@@ -20,7 +20,7 @@ from psgrun.solve.model.ranking import Ranking
 from psgrun.solve.model.screening import Hinges, Threshold
 
 _FEWEST_CUTS = 4  # before a sum counts as one that matters
-_COST_OF_A_CHANGE = 32  # of a row that still changes sides, in rounds times free variables
+_COST_OF_A_CHANGE = 64  # of a row that still changes sides, in rounds times free variables
 
 
 class PooledHinge(NamedTuple):

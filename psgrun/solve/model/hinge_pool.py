@@ -10,7 +10,6 @@ from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import ConicProgram, Linear, ProgramBuilder, single
 from psgrun.solve.model.aggregate_cuts import AggregateCuts, PooledHinge
 from psgrun.solve.model.call_scaling import CallScaling
-from psgrun.solve.model.cutting_planes import drawn_towards
 from psgrun.solve.model.pieces import Pieces
 from psgrun.solve.model.screening import Threshold
 from psgrun.solve.task import Task
@@ -19,6 +18,7 @@ from psgrun.solve.task import Task
 # where their rows only bound a dual.
 _MANY_LIMITS, _MANY_COSTS = 2, 12
 _CUTS_PER_LOSS = 2  # in one round; more of them mostly say the same
+_PULL = 0.3  # of a solution on their running mean, where a cut does more good than at it
 _PLAIN_ROUNDS = 5  # in which solutions move too far for their mean to tell anything
 
 
@@ -64,7 +64,7 @@ class HingePool:
         if self.rounds <= _PLAIN_ROUNDS:
             self.inner = outer
         else:
-            self.inner = drawn_towards(self.inner, outer)
+            self.inner = self.inner + _PULL * (outer - self.inner)
             if self._tighten(self.inner, w, rough, is_last=False):
                 return True
         return self._tighten(outer, w, rough, is_last=True)

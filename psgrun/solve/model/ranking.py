@@ -18,7 +18,7 @@ class Ranking:
         self.pieces = pieces
         y, self.piece = pieces.top(pieces.base(x))
         self.order = worst_rows(y, p, tail, kink)
-        self.y, self.p = y[self.order], p[self.order]
+        self.y, self.p = y.take(self.order), p.take(self.order)
         self.mass, self.total = np.zeros((2, len(self.y) + 1))  # of the rows before each place
         np.cumsum(self.p, out=self.mass[1:])
         np.cumsum(self.p * self.y, out=self.total[1:])
@@ -45,10 +45,13 @@ class Ranking:
     def sum_of(self, tails: Floats, factors: Floats) -> AffineRows:
         """The sum of `p_j y_j` over each tail, times its factor, as a function of the point."""
         last = self.places(tails)
-        ending = np.bincount(last, factors)
-        weights = self.p[: len(ending)] * (np.cumsum(ending[::-1])[::-1] - ending)
-        weights += np.bincount(last, factors * (tails - self.mass[last]))
-        return weighted_total(self.pieces, self.order[: len(ending)], weights, self.piece)
+        rising = np.argsort(last)
+        # A row counts in full for the tails that end after it.
+        beyond = np.append(np.cumsum(factors[rising][::-1])[::-1], 0)
+        weights = np.repeat(beyond, np.diff(last[rising], prepend=0, append=last.max() + 1))
+        weights *= self.p[: len(weights)]
+        np.add.at(weights, last, factors * (tails - self.mass[last]))
+        return weighted_total(self.pieces, self.order[: len(weights)], weights, self.piece)
 
 
 def weighted_total(pieces: Pieces, index: Indices, weights: Floats, piece: Indices) -> AffineRows:
