@@ -15,6 +15,7 @@ from scipy import sparse
 from psgrun.common.arrays import Floats, Indices
 from psgrun.solve import tolerances as tol
 from psgrun.solve.backends.highs import NAME, NO_ENTRIES, accepted, new_highs, rows_from, run
+from psgrun.solve.backends.highs_basis import start_near_optimum
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.program import ConicProgram
 
@@ -55,7 +56,7 @@ def _zoom(room: Floats) -> float:
 class SimplexOnDual:
     def __init__(self, sides: Any = None) -> None:
         """`sides` has -1 or 1 for each of the first columns that starts at that bound."""
-        self.highs = _empty_highs()
+        self.highs, self.has_guess = _empty_highs(), sides is not None
         # Per column among the first: its side, while it waits there.
         self.parked = np.array(sides if count_parked(sides) else (), float)
         self.places = np.zeros(0, np.int32)  # per column of the form: its dual row, or -1
@@ -70,10 +71,12 @@ class SimplexOnDual:
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         shift = form.matrix @ form.start
-        if not len(self.places):
+        if is_first := not len(self.places):
             self.zoom = _zoom(form.row_upper - shift)
         self._add_variables(form)
         self._add_rows(form, shift)
+        if is_first and self.has_guess:
+            start_near_optimum(self.highs, limits)
         answer = self._run(form, limits)
         while len(self.parked) and len(wanted := self._wanted(form, answer)):
             self.parked[wanted] = 0

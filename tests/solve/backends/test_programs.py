@@ -7,11 +7,13 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 
 from psgrun.solve.backends import (
     clarabel,
     daqp,
     highs,
+    highs_basis,
     highs_dual,
     scip,
     shortcut,
@@ -142,6 +144,22 @@ def test_a_large_dense_program_meets_the_conditions_of_optimality(rank):
     assert np.abs(slopes).max() < 1e-5 and np.all(np.abs(values) <= room + 1e-12)
     assert duals @ values == pytest.approx(np.abs(duals) @ room) and answer.column_duals.any()
     assert answer.bound == pytest.approx((cost + hessian @ answer.w / 2) @ answer.w)
+
+
+@pytest.mark.parametrize("has_twins", [False, True])
+def test_a_dense_dual_starts_from_its_optimal_basis_unless_its_equations_depend(has_twins):
+    rng = np.random.default_rng(0)
+    matrix, cost = rng.normal(size=(160, 300)), rng.normal(size=300)
+    matrix[1] = matrix[0] if has_twins else matrix[1]
+    right, entries = matrix @ rng.uniform(-1, 1, 300), sparse.csr_array(matrix)
+    model = highs.new_highs(presolve="off")
+    model.addCols(300, cost, -np.ones(300), np.ones(300), *highs.NO_ENTRIES)
+    model.addRows(160, right, right, *highs.rows_from(entries, 0))
+    highs_basis.start_near_optimum(model, Limits(INF))
+    assert highs.run(model, Limits(INF)) is Stop.SOLVED
+    assert (model.getInfo().simplex_iteration_count > 0) == has_twins
+    best = linprog(cost, A_eq=matrix, b_eq=right, bounds=(-1, 1)).fun
+    assert model.getObjectiveValue() == pytest.approx(best)
 
 
 def test_daqp_stops_at_the_deadline():
