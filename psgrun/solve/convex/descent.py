@@ -80,6 +80,7 @@ class Descent:
         self.weights = np.ones(len(composite.sums))
         for size, rows in zip(sizes[1:], composite.rows.values(), strict=True):
             self.weights[1:][rows] = sizes[0] / size
+        self._first_weights = self.weights[1:].copy()
         self._penalties = tol.OFF_SCALE * self.weights[1:]  # for a row that gives way
         # Until a program gives duals, the rows that are missed tell which way to go.
         self.duals = np.sign(self.misses) * self.weights[1:]
@@ -176,7 +177,9 @@ class Descent:
         end = np.where(w - program.lower[: len(x)] <= near, lower, x + w * units)
         end = np.where(program.upper[: len(x)] - w <= near, upper, end)
         self.duals = answer.row_duals * model.size / lengths
-        self.weights[1:] = np.maximum(np.abs(self.duals), self.weights[1:] / self.fading)
+        # What is left from a row that gave way goes sooner.
+        fading = np.maximum(self.fading, np.sqrt(self.weights[1:] / self._first_weights))
+        self.weights[1:] = np.maximum(np.abs(self.duals), self.weights[1:] / fading)
         # At a degenerate vertex only the duals change, and they must satisfy these columns too.
         self._kept[variables] = True
         self._kept &= np.array_equal(x[self.resting[variables]], end[self.resting[variables]])

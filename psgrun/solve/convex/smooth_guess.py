@@ -4,6 +4,8 @@ Only rows within the width bend, so Newton steps are cheap. The guess ends when 
 a row per free variable is left there, and those rows are then about the ones on the kink.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from psgrun.common.arrays import Floats
@@ -16,7 +18,7 @@ from psgrun.solve.model.rounded_hinge import RoundedHinge
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Task
 
-_MOST_ROUNDS = 80
+_MOST_ROUNDS, _MOST_LAST_STEPS = 80, 6
 _MOST_HINGES = 4  # each takes its own passes over the matrix
 _FIRST_WIDTH = 5.0  # times the losses' spread where the variables have their expected sizes
 _MOST_SHRINKING = 3.0
@@ -38,12 +40,28 @@ def smooth_guess(task: Task) -> WarmStart | None:
     if not 0 < len(hinges) <= _MOST_HINGES:
         return None
     scale = scale_for(task)
-    rounded = [RoundedHinge(row, hinge, _first_width(hinge, scale.sizes)) for row, hinge in hinges]
+    count, own = len(task.lower), len(composite.sums[0].slopes) - len(task.lower)
+    sizes = np.pad(scale.sizes, (0, own))
+    rounded = [RoundedHinge(row, hinge, _first_width(hinge, sizes)) for row, hinge in hinges]
     if not all(0 < term.width < np.inf for term in rounded):
         return None
-    descent = _RoughDescent(task, composite, scale, rounded)
+    extended = task
+    if own:  # a descent stretches the unit of a variable that does not bend, here to the width
+        extended = task.extended([f" {number}" for number in range(own)])
+        units = np.full(own, np.sqrt(tol.ALMOST) * rounded[0].width)
+        scale = replace(scale, columns=np.append(scale.columns, units))
+    guess = _descended(_RoughDescent(extended, composite, scale, rounded), rounded, task)
+    if guess is None:
+        return None
+    kinks = {key: guess.x[variable] for key, variable in composite.thresholds.items()}
+    resting = None if guess.resting is None else guess.resting[:count]
+    return replace(guess, x=guess.x[:count], resting=resting, thresholds=kinks)
+
+
+def _descended(descent: Descent, rounded: list[RoundedHinge], task: Task) -> WarmStart | None:
     # Far more free variables than rows leave the steps no curvature to go by.
     descent.most = min(descent.most, 3 * sum(term.z.size for term in descent.curved))
+    steps = -_MOST_ROUNDS  # since the last narrowing
     for _ in range(_MOST_ROUNDS):
         for term in rounded:
             if term.row:
@@ -53,10 +71,21 @@ def smooth_guess(task: Task) -> WarmStart | None:
             return None
         if not descent.step(model, 10 * tol.ROUGH):
             break
+        if np.abs(descent.x / descent.steps)[: len(task.lower)].max() > tol.OFF_SCALE:
+            return None  # the task may be unbounded
         resting = descent.segments.is_resting(descent.x)
         if not (task.objective or descent.misses.any()):
             return WarmStart(descent.x, 0.0, resting)
-        if not _goes_on(descent, rounded, int(np.count_nonzero(~resting))):
+        counts, costs = np.transpose([term.bends() for term in rounded])
+        multipliers = np.append(1, np.abs(descent.duals))[[term.row for term in rounded]]
+        steps, free = steps + 1, np.count_nonzero(~resting)
+        # The rows that bend beyond one per free variable are in proportion to the width.
+        factors = (counts - free) / (_SPARE_PER_VARIABLE * free + _FEWEST_SPARE)
+        if descent.promised <= _SETTLED * multipliers @ costs + descent.rounding[0]:
+            steps, goes_on = 0, _narrowed(rounded, factors)
+        else:  # so near a vertex, the steps are no better than the simplex method's
+            goes_on = steps < _MOST_LAST_STEPS or max(factors) > _MOST_SHRINKING
+        if not goes_on:
             return WarmStart(descent.x, 0.0, resting, descent.gives_way)
     return WarmStart(descent.x, 1.0, gives_up=bool(descent.misses.any()))
 
@@ -68,13 +97,6 @@ def _first_width(hinge: Hinge, sizes: Floats) -> float:
     return _FIRST_WIDTH * thinness * float(np.abs(z - z.mean()).mean())
 
 
-def _goes_on(descent: Descent, rounded: list[RoundedHinge], free: int) -> bool:
-    """At the same widths until the steps settle, and then at smaller ones where too much bends."""
-    counts, costs = np.transpose([term.bends() for term in rounded])
-    multipliers = np.append(1, np.abs(descent.duals))[[term.row for term in rounded]]
-    if descent.promised > _SETTLED * multipliers @ costs + descent.rounding[0]:
-        return True
-    # The spare rows are in proportion to the width.
-    factors = (counts - free) / (_SPARE_PER_VARIABLE * free + _FEWEST_SPARE)
+def _narrowed(rounded: list[RoundedHinge], factors: Floats) -> bool:
     pairs = zip(rounded, np.minimum(factors, _MOST_SHRINKING), strict=True)
     return sum(factor > _MOST_SHRINKING / 2 and term.narrow(factor) for term, factor in pairs) > 0

@@ -1,10 +1,12 @@
 """How one call's data enter a program: in which columns and units, and around which guess."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
+from psgrun.functions.record import Call
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model.affine import AffineRows
@@ -19,6 +21,8 @@ class WarmStart:
     resting: Flags | None = None  # the variables that it has on a bound or a kink, if it knows
     gives_up: bool = False  # whether it found the limits too dear to meet
     is_common: bool = False  # to the folds of a matrix
+    # By call and level, those that are not at their levels' quantiles.
+    thresholds: Mapping[tuple[Call, float], float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 Most convex tasks are such sums. Working sets of columns and the smooth first guess rest on this.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import rows as fold_rows
 from psgrun.functions.kernels import Kernel, Taylor, norm
+from psgrun.functions.record import Call
 
 _GATHER_COST = 6  # of copying a row out of a matrix, against multiplying it in place
 _CACHED_ENTRIES = 100_000
@@ -31,6 +32,7 @@ class Design:
     shift: float = 0.0
     centred: bool = False
     benchmarked: bool = True
+    threshold: int | None = None  # a variable that is taken off every loss
 
     @cached_property
     def column_of(self) -> Indices:
@@ -48,21 +50,27 @@ class Design:
         z = self.fold.benchmark() * self.benchmarked
         if own.any():
             z -= fold_rows.product(self.fold, own)
-        return self.factor * (z - self.p @ z if self.centred else z) + self.shift
+        shift = self.shift if self.threshold is None else self.shift - x[self.threshold]
+        return self.factor * (z - self.p @ z if self.centred else z) + shift
 
     def slopes(self, weights: Floats) -> Floats:
         """Of the weighted sum of the losses, in every variable. It takes one product."""
-        slopes = np.zeros(self.count)
-        slopes[self.places] = -self.factor * _weighted_sum(self.fold, weights)
-        return slopes - weights.sum() * self.centre if self.centred else slopes
+        slopes = -weights.sum() * self.centre
+        slopes[self.places] -= self.factor * _weighted_sum(self.fold, weights)
+        return slopes
 
     @cached_property
     def centre(self) -> Floats:
-        """What centring takes off each row's slopes."""
-        return replace(self, centred=False).slopes(self.p * self.centred)
+        """What centring and the threshold take off each row's slopes."""
+        centre = np.zeros(self.count)
+        if self.centred:
+            centre[self.places] = -self.factor * _weighted_sum(self.fold, self.p)
+        if self.threshold is not None:
+            centre[self.threshold] = 1
+        return centre
 
     def rows(self, index: Indices, variables: Indices, factors: Floats) -> Any:
-        """Their slopes before centring, times the factors. They are sparse if the matrix is."""
+        """Their slopes but for the centre, times the factors. They are sparse if the matrix is."""
         values, own = self.fold.matrix.values, self.column_of[variables]
         index, factors = fold_rows.matrix_rows(self.fold, index), -self.factor * factors
         if self.is_sparse:
@@ -151,9 +159,13 @@ class Sum:
 
 @dataclass(frozen=True, eq=False)
 class Composite:
-    """Minimize the first sum, with each of the others between its bounds."""
+    """Minimize the first sum, with each of the others between its bounds.
+
+    With hinges, free variables of the models' own may follow the task's, each with a row.
+    """
 
     sums: list[Sum]
     lower: Floats
     upper: Floats
     rows: dict[str, int | slice]  # each constraint's, among the bounds
+    thresholds: dict[tuple[Call, float], int]  # such variables, by call and level

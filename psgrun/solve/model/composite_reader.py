@@ -1,6 +1,7 @@
 """Read a task as a `Composite`, by giving its functions' models primitives that only take notes."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, NoReturn
 
@@ -8,14 +9,16 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.constraints import Equality
 
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
 from psgrun.data.objects import Matrix
 from psgrun.functions import kernels
 from psgrun.functions.families.components import diagonal
-from psgrun.functions.record import Term
+from psgrun.functions.record import Call, Term
 from psgrun.functions.scenarios import Scenarios
 from psgrun.solve.model.affine import FoldLoss, stacked
 from psgrun.solve.model.composite import (
@@ -32,37 +35,47 @@ from psgrun.solve.scaling.scaled_rows import linear_rows
 from psgrun.solve.task import Task
 
 _MOST_ROWS = 300  # of all constraints, which are held densely
+_MOST_OWN = 4  # variables that models may add
 
 
 class _OtherShapeError(Exception):
     """A model is no sum of the terms that a `Composite` has."""
 
 
+class _NoRoomError(Exception):
+    """The models need more variables of their own."""
+
+
 def composite_of(task: Task, with_hinges: bool) -> Composite | None:
     """None if it has other terms, or too many rows."""
-    reader = _Reader(task, with_hinges)
-    lower: list[float] = []
-    upper: list[float] = []
+    with suppress(_OtherShapeError):
+        for room in range(_MOST_OWN + 1):
+            with suppress(_NoRoomError):
+                return _read(task, _Reader(task, with_hinges, room))
+    return None
+
+
+def _read(task: Task, reader: "_Reader") -> Composite:
+    objective = reader.sum_of(task.objective)
     rows: dict[str, int | slice] = {}
-    try:
-        sums = [reader.sum_of(task.objective)]
-        for constraint in task.constraints:
-            first = len(lower)
-            count = constraint.terms[0].call.arguments[0].row_count if constraint.is_per_row else 1
-            if first + count > _MOST_ROWS:
-                return None
-            least, most = constraint.lower, constraint.upper
-            if constraint.is_per_row:
-                places, entries, least, most = linear_rows(task, constraint)
-                sums += [Sum(reader.widened(places, row)) for row in entries.toarray()]
-            else:
-                sums.append(reader.sum_of(constraint.terms))
-            lower += np.broadcast_to(least, count).tolist()
-            upper += np.broadcast_to(most, count).tolist()
-            rows[constraint.name] = slice(first, first + count) if constraint.is_per_row else first
-    except _OtherShapeError:
-        return None
-    return Composite(sums, np.array(lower), np.array(upper), rows)
+    for constraint in task.constraints:
+        first = len(reader.limits)
+        count = constraint.terms[0].call.arguments[0].row_count if constraint.is_per_row else 1
+        if first + count > _MOST_ROWS:
+            raise _OtherShapeError
+        least, most = constraint.lower, constraint.upper
+        if constraint.is_per_row:
+            places, entries, least, most = linear_rows(task, constraint)
+            sums = [Sum(reader.widened(places, row)) for row in entries.toarray()]
+        else:
+            sums = [reader.sum_of(constraint.terms)]
+        bounds = np.broadcast_to(least, count), np.broadcast_to(most, count)
+        reader.limits += zip(sums, *bounds, strict=True)
+        is_single = len(reader.limits) == first + 1 and not constraint.is_per_row
+        rows[constraint.name] = first if is_single else slice(first, len(reader.limits))
+    lower, upper = (np.array([limit[side] for limit in reader.limits], float) for side in (1, 2))
+    sums = [objective, *(limit[0] for limit in reader.limits)]
+    return Composite(sums, lower, upper, rows, reader.thresholds)
 
 
 class _Affine(NamedTuple):
@@ -74,7 +87,7 @@ class _Affine(NamedTuple):
 class _Threshold(NamedTuple):
     """Its own cost is part of the hinge above it."""
 
-    tail: float
+    level: float
 
 
 class _Refusing:
@@ -93,14 +106,18 @@ class _Reader(_Refusing):
 
     size = unit = 1.0
 
-    def __init__(self, task: Task, with_hinges: bool) -> None:
-        self.task, self.with_hinges, self.count = task, with_hinges, len(task.lower)
+    def __init__(self, task: Task, with_hinges: bool, room: int) -> None:
+        self.task, self.with_hinges, self.count = task, with_hinges, len(task.lower) + room
+        self._spare = list(range(len(task.lower), self.count))
+        self.limits: list[tuple[Sum, float, float]] = []
+        self.thresholds: dict[tuple[Call, float], int] = {}
         self.meanings: dict[int, Any] = {}  # of the variables that models were given
 
     def sum_of(self, terms: Sequence[Term]) -> Sum:
         found = Sum(np.zeros(self.count))
         for term in terms:
             model: Any = term.call.function.model
+            self._call = term.call
             self._add(found, term.coefficient, model(term.call, self))
         return found
 
@@ -108,6 +125,27 @@ class _Reader(_Refusing):
         variable = cp.Variable(shape)
         self.meanings[variable.id] = meaning
         return variable
+
+    def _own(self) -> _Affine:
+        if not (self.with_hinges and self._spare):
+            raise _NoRoomError if self.with_hinges else _OtherShapeError
+        return _Affine(np.array([self._spare.pop()]), np.ones(1), 0.0)
+
+    def _limit(self, node: Any, lower: float) -> Sum:
+        """A row that keeps the node at 0 or less."""
+        self._add(row := Sum(np.zeros(self.count)), 1.0, node)
+        self.limits.append((row, lower, 0.0))
+        return row
+
+    def require(self, constraint: Any) -> None:
+        """Only an equation among thresholds, which makes them variables."""
+        for variable in constraint.variables():
+            meaning = self.meanings.get(variable.id)
+            if not (isinstance(constraint, Equality) and isinstance(meaning, _Threshold)):
+                raise _OtherShapeError
+            self.meanings[variable.id] = own = self._own()
+            self.thresholds[self._call, meaning.level] = own.places[0]
+        self._limit(constraint.expr, 0.0)
 
     def widened(self, places: Any, values: Any) -> Floats:
         wide = np.zeros(self.count)
@@ -156,7 +194,7 @@ class _Reader(_Refusing):
             self._add_primitive(total, weight, self.meanings.get(node.id))
         elif isinstance(node, cp.Constant):
             total.constant += weight * _number(node)
-        elif isinstance(node, AddExpression | NegExpression):
+        elif isinstance(node, AddExpression | NegExpression | cp.reshape):
             for part in parts:
                 self._add(total, -weight if isinstance(node, NegExpression) else weight, part)
         elif isinstance(node, DivExpression):
@@ -169,6 +207,10 @@ class _Reader(_Refusing):
             total.smooth.append(Smooth(weight / _number(parts[1]), design, MEAN_SQUARE))
         elif isinstance(node, cp.Pnorm) and node.p == 2:
             total.smooth.append(Smooth(weight, self._design(parts[0]), ROOT_MEAN_SQUARE))
+        elif isinstance(node, cp.max) and isinstance(parts[0], Hstack):
+            self._add_primitive(total, weight, ceiling := self._own())
+            for part in parts[0].args:
+                self._add_primitive(self._limit(part, -np.inf), -1.0, ceiling)
         else:
             raise _OtherShapeError
 
@@ -217,12 +259,14 @@ class _Hinged(_Refusing):
     def threshold(self, level: float) -> Any:
         if not self.reader.with_hinges:
             raise _OtherShapeError
-        return self.reader.variable(_Threshold(1 - level))
+        return self.reader.variable(_Threshold(level))
 
     def hinge(self, threshold: Any = 0.0) -> Any:
-        if isinstance(threshold, cp.Variable):
-            return self._hinge(self.probability, self.reader.meanings[threshold.id].tail)
-        return self._hinge(self.probability, shift=-threshold)
+        if not isinstance(threshold, cp.Variable):
+            return self._hinge(self.probability, shift=-threshold)
+        if isinstance(kink := self.reader.meanings[threshold.id], _Threshold):
+            return self._hinge(self.probability, 1 - kink.level)
+        return self._hinge(self.probability, threshold=kink.places[0])
 
     def maximum(self, possible_only: bool = False) -> Any:
         """The CVaR whose tail is one of the rows that count."""
@@ -230,10 +274,10 @@ class _Hinged(_Refusing):
         count = int(counts.sum())
         return count * self._hinge(counts / count, 1 / count)
 
-    def _hinge(self, *form: Any, shift: float = 0.0) -> Any:
+    def _hinge(self, *form: Any, **moves: Any) -> Any:
         if not self.reader.with_hinges:
             raise _OtherShapeError
-        designs = tuple(part.design(shift=shift) for part in self.parts)
+        designs = tuple(replace(part.design(), **moves) for part in self.parts)
         return self.reader.variable(Hinge(1.0, designs, *form))
 
 

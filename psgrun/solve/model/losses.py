@@ -12,6 +12,7 @@ from scipy import sparse
 from psgrun.common.arrays import Floats, Indices
 from psgrun.functions import kernels
 from psgrun.functions.distribution import Sample
+from psgrun.functions.record import Call
 from psgrun.solve.conic.program import Linear, single
 from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Moved, PairLoss, stacked
 from psgrun.solve.model.call_scaling import CallScaling
@@ -27,6 +28,8 @@ _FEWEST_CONES = 30  # on fewer rows, Newton steps are quick in any case
 class Host(Protocol):
     """The call's model, to which a loss adds its primitives."""
 
+    call: Call
+    formulation: Any
     scaling: CallScaling
     size: float
     most_rows: int
@@ -101,7 +104,8 @@ class PieceLoss:
     def threshold(self, level: float) -> Any:
         scaling, p = self.model.scaling, self.probability
         sample = Sample.of(self.values(scaling.guess), p)
-        guess = sample.quantile(level)
+        known = self.model.formulation.guess.thresholds
+        guess = known.get((self.model.call, level), sample.quantile(level))
         column = scaling.program.add_column(start=guess / scaling.size)
         variable = self.model.placeholder((), lambda _: single(column))
         self.model.thresholds[variable.id] = Threshold(guess, column, 1 - level)

@@ -128,9 +128,14 @@ class Drawdowns:
 Pieces = Largest | Drawdowns | StageCosts
 
 
-def apart_from_shift(pieces: Pieces) -> tuple[Pieces, AffineRows | None]:
-    """Sparse rows without the dense part that all of them share, such as a mean, and that part."""
-    loss = pieces.parts[0] if isinstance(pieces, Largest) and pieces.is_affine else None
-    if isinstance(loss, Moved) and sparse.issparse(loss.inner.rows(np.zeros(1, int)).slopes):
-        return Largest((replace(loss, shift=None),)), loss.shift
-    return pieces, None
+def apart_from_shifts(pieces: Pieces) -> tuple[Pieces, list[AffineRows]]:
+    """Sparse rows without the dense part that each piece's share, such as a mean, and the parts."""
+    plain, shifts = [], []
+    for loss in pieces.parts if isinstance(pieces, Largest) else ():
+        if not isinstance(loss, Moved) or loss.shift is None:
+            return pieces, []
+        if not sparse.issparse(loss.inner.rows(np.zeros(1, int)).slopes):
+            return pieces, []
+        plain.append(replace(loss, shift=None))
+        shifts.append(loss.shift)
+    return Largest(tuple(plain)) if plain else pieces, shifts

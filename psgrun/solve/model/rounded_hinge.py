@@ -6,6 +6,7 @@ within the width bend, and only they are read for the Hessian.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # loads `optimize`, which is slow to import, at its first use
@@ -18,7 +19,13 @@ from psgrun.solve.model.composite import Hinge
 
 _BATCH_ENTRIES = 200_000  # of dense rows that stay in the processor's cache
 _ROWS_PER_VARIABLE, _FEWEST_ROWS = 6, 1000  # that stand for all dense rows in a Hessian
-_STALLED = 0.05  # of the change in the shares that a narrowing would cause at a fixed point
+_MOST_STUCK = 2  # narrowings in a row that shed no rows
+
+
+class _Narrowing(NamedTuple):
+    bent: float  # how many rows bent before it
+    shares: Floats  # likewise
+    reach: float  # how far it moves the shares in all, if the point stays
 
 
 @dataclass(eq=False)
@@ -45,7 +52,7 @@ class RoundedHinge:
         self._slopes: Floats = np.zeros((len(self.designs), len(self.p)))  # those in the gradient
         self._gradient = np.zeros(self.designs[0].count)
         self._bias = 0.0  # what is taken off its value
-        self._former: tuple[Floats, float] | None = None  # shares, and how far narrowing took them
+        self._last, self._stuck = _Narrowing(np.inf, np.zeros(1), 0.0), 0
 
     def losses(self, x: Floats) -> Floats:
         return np.array([design.values(x) for design in self.designs])
@@ -75,14 +82,16 @@ class RoundedHinge:
             self._bias, self.value = self._bias + self.value - true, true
 
     def narrow(self, factor: float) -> bool:
-        """Unless the shares have stayed as they were: then the bent rows are all on their kinks.
+        """Unless the bent rows seem to be on their kinks, where no width would shed them.
 
         The next step counts on the same rows bending further.
         """
-        links, shares, reach = self._links, np.array([link.shares for link in self._links]), 0.0
-        if self.width < self._least or (
-            self._former and np.abs(shares - self._former[0]).sum() <= _STALLED * self._former[1]
-        ):
+        links, count, reach = self._links, self.bends()[0], 0.0
+        shares, last = np.array([link.shares for link in links]), self._last
+        # Rows that are merely well within the width stay too, but their shares move on.
+        is_still = np.abs(shares - last.shares).sum() <= last.reach / 2
+        self._stuck = self._stuck + 1 if is_still and count > 0.9 * last.bent else 0
+        if self.width < self._least or self._stuck >= _MOST_STUCK:
             return False
         self.width, self._bias = self.width / factor, 0.0
         self.move_to(self.z)
@@ -92,7 +101,7 @@ class RoundedHinge:
             change = (factor - 1) * (link.shares - middle) * link.bent
             link.shares += change
             reach += np.abs(change).sum()
-        self._links, self._former = links, (shares, reach)
+        self._links, self._last = links, _Narrowing(count, shares, reach)
         return True
 
     def bends(self) -> tuple[int, float]:

@@ -10,9 +10,9 @@ import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.program import Linear, fixed, single, summed
+from psgrun.solve.conic.program import Block, Linear, fixed, single, summed
 from psgrun.solve.model.call_scaling import CallScaling
-from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shift
+from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shifts
 
 ZERO = -1  # the piece of a hinge that is 0
 _FEW_COLUMNS = 15
@@ -44,16 +44,21 @@ class Threshold:
         return self.guess if self.column is None else float(w[self.column]) * size
 
 
-def _shift_column(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[Linear]]:
-    """The pieces whose rows to write. What they leave out, if anything, is minus the value."""
-    plain, shift = apart_from_shift(pieces)
-    if shift is None:
-        return pieces, []
-    value = scaling.scaled(shift)
-    start = value.slopes @ (scaling.guess / scaling.steps) + value.constant
-    less = Linear(np.array([scaling.program.add_column(start=start)]), -np.ones(1))
-    scaling.program.add_row(summed([value, less]), 0.0, 0.0)
-    return plain, [less]
+def _shift_columns(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[int]]:
+    """The pieces whose rows to write, and for each a column with what they leave out, if any."""
+    (plain, shifts), columns = apart_from_shifts(pieces), []
+    for value in map(scaling.scaled, shifts):
+        start = value.slopes @ (scaling.guess / scaling.steps) + value.constant
+        columns.append(scaling.program.add_column(start=start))
+        less = Linear(np.array(columns[-1:]), -np.ones(1))
+        scaling.program.add_row(summed([value, less]), 0.0, 0.0)
+    return plain, columns
+
+
+def _shifted(columns: list[int], piece: Indices, less: Indices | int) -> Block:
+    """What rows of these pieces, less other pieces, leave out."""
+    entries = np.eye(len(columns) + 1)[:, :-1]  # its last row is for ZERO
+    return np.array(columns), entries[piece] - entries[less]
 
 
 def _listed_pieces(scaling: CallScaling, pieces: Pieces) -> range:
@@ -87,7 +92,7 @@ class Hinges:
         """`misplaced` is how many rows the guess may have on the wrong side, if that is known."""
         scaling, threshold = self.scaling, self.threshold
         self.base = self.pieces.base(scaling.guess)
-        self.written, self.shift = _shift_column(scaling, self.pieces)
+        self.written, self.shifts = _shift_columns(scaling, self.pieces)
         y, self.anchor = self.pieces.top(self.base)
         self.kink = 0.0 if threshold is None else threshold.guess
         self.above = np.ones(len(y), bool) if threshold is None else self._sides(y, threshold)
@@ -108,6 +113,8 @@ class Hinges:
         # With few variables, a further round costs more than a wider band does.
         spare = 6 if cost is not None and len(scaling.columns) <= _FEW_COLUMNS else 3
         self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
+        if threshold and scaling.roughness == 0 and not self.pieces.is_affine:
+            self._add_near_ties(y)
         for piece in _listed_pieces(scaling, self.pieces):
             is_new = (self.anchor != piece) & (self._rivals(np.arange(len(y))) != piece)
             index = np.flatnonzero(is_new & (self.p > 0))
@@ -138,6 +145,15 @@ class Hinges:
         if self.threshold is None:
             return self.rival[index]
         return np.where(self.above[index], ZERO, self.anchor[index])
+
+    def _add_near_ties(self, y: Floats) -> None:
+        """The second pieces above the kink that are as near as the band's rows are to it."""
+        rival = self.pieces.rival(self.base, self.anchor)
+        lead = y - self.pieces.at(self.base, np.arange(len(y)), rival)
+        is_near = self.above & (rival != self.anchor) & (self.p > 0)
+        is_near &= lead < np.abs(y[self.index] - self.kink).max(initial=0)
+        index = smallest(np.where(is_near, lead, np.inf), len(self.index))
+        self._add(index, rival[index])
 
     def _widen(self, count: int) -> None:
         index = smallest(self.margin, count)
@@ -215,10 +231,12 @@ class Hinges:
         if self.pieces.is_affine:
             rows = self.written.rows(index, piece).times(signs)
         else:
-            rows = self.pieces.rows(index, np.where(new, piece, self.anchor[index])).times(new)
-            rows = rows.plus(self.pieces.rows(index, self.anchor[index]).times(own), -1)
-        value, kink = self.scaling.scaled(rows), summed([self._threshold(1.0), *self.shift])
+            rows = self.written.rows(index, np.where(new, piece, self.anchor[index])).times(new)
+            rows = rows.plus(self.written.rows(index, self.anchor[index]).times(own), -1)
+        value, kink = self.scaling.scaled(rows), self._threshold(1.0)
         parts = [(value.columns, value.slopes), (kink.columns, -signs[:, None] * kink.slopes)]
+        if self.shifts:
+            parts.append(_shifted(self.shifts, piece, np.where(own, self.anchor[index], ZERO)))
         parts.append((excess[:, None], np.full((len(index), 1), -1.0)))
         self.scaling.program.add_rows(parts, -np.inf, signs * kink.constant - value.constant)
 
@@ -256,9 +274,8 @@ class Maximum:
         self.column = self.scaling.program.add_column(
             start=y[self.counts].max() / self.scaling.size
         )
-        self.written, shift = _shift_column(self.scaling, self.pieces)
-        self.ceiling = summed([single(self.column), *shift])
-        count = int(min(self.scaling.roughness * 4 * self.scaling.freedom + 40, len(y)))
+        self.written, self.shifts = _shift_columns(self.scaling, self.pieces)
+        count = int(min(max(4 * self.scaling.roughness, 2) * self.scaling.freedom + 40, len(y)))
         index = smallest(np.where(self.counts, -y, np.inf), count)
         self._add(index, piece[index])
         for other in _listed_pieces(self.scaling, self.pieces):
@@ -287,7 +304,7 @@ class Maximum:
     def _add(self, index: Indices, piece: Indices) -> None:
         self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
         value = self.scaling.scaled(self.written.rows(index, piece))
-        own = self.ceiling.columns, np.tile(-self.ceiling.slopes, (len(index), 1))
-        self.scaling.program.add_rows(
-            [(value.columns, value.slopes), own], -np.inf, -value.constant
-        )
+        own = np.array([self.column]), -np.ones((len(index), 1))
+        shifts = [_shifted(self.shifts, piece, ZERO)] if self.shifts else []
+        parts = [(value.columns, value.slopes), own, *shifts]
+        self.scaling.program.add_rows(parts, -np.inf, -value.constant)

@@ -28,6 +28,12 @@ STATEMENTS = {
     "absolute": f"minimize\n cvar_risk(0.8, abs(matrix_r))\n{INVESTED}",
     "largest": f"minimize\n avg_max_risk(matrix_r, matrix_other)\n{INVESTED}",
     "tail of the largest": f"minimize\n cvar_max_dev(0.8, matrix_r, matrix_other)\n{INVESTED}",
+    "worst CVaR": f"minimize\n max_cvar_risk(0.9, matrix_r, matrix_other)\n{INVESTED}",
+    "worst CVaR limit": "maximize\n avg_g(matrix_r)\nConstraint: <= 2\n"
+    f" max_cvar_dev(0.9, matrix_r, matrix_other)\n{INVESTED}",
+    "tied thresholds": f"minimize\n ro_err(matrix_r, matrix_mix)\n{INVESTED}",
+    "sparse pieces": f"minimize\n cvar_max_dev(0.8, matrix_sparse, matrix_thin)\n{INVESTED}",
+    "sparse maximum": f"minimize\n max_dev(abs(matrix_sparse))\n{INVESTED}",
     "sparse": f"minimize\n cvar_dev(0.8, matrix_sparse)\n{INVESTED}",
     "quantile": "minimize\n kb_err(0.9, matrix_fit)\n",
     "L1 quantile": "minimize\n kb_err(0.3, matrix_fit)\n 0.02 * polynom_abs(matrix_ones)\n",
@@ -46,6 +52,8 @@ def data(seed, rows=700, columns=150):
         "matrix_ones": matrix(np.ones(columns)),
         "matrix_other": matrix(100 * returns(rng, rows, columns), None, p),
         "matrix_sparse": (matrix(gains)[0], sparse.csr_array(gains * (values > 1.5))),
+        "matrix_thin": (matrix(gains)[0], sparse.csr_array(gains * (values < -1.5))),
+        "matrix_mix": matrix(np.array([[0.7, 0.3], [0.9, 0.95]])),
     }
 
 

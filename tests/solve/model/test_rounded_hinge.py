@@ -54,6 +54,6 @@ def test_levelling_gives_the_value_without_rounding(form):
 def test_narrowing_ends_when_the_bent_rows_keep_their_shares():
     term = rounded(1, 0.0, True, 1.0)
     z = np.linspace(-0.9, 0.9, ROWS)[None]
-    for size, goes_on in ((1, True), (0.9, True), (0.3, False)):
+    for size, goes_on in ((1, True), (0.9, True), (0.3, True), (0.1, False)):
         term.move_to(size * z)
         assert term.narrow(3.0) is goes_on
