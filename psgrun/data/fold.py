@@ -44,6 +44,11 @@ class Fold:
         return self.row_count == self.matrix.row_count
 
     @property
+    def is_most(self) -> bool:
+        """Whether it is a training part: not all rows, but about half of them or more."""
+        return self.matrix.row_count / 2 <= self.row_count + 1 <= self.matrix.row_count
+
+    @property
     def lineage(self) -> tuple[tuple[str, str], ...]:
         """`made_from` of a fold that is made from this one."""
         return ((self.label, self.matrix.name), *self.made_from)

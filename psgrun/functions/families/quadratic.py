@@ -8,7 +8,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
@@ -40,7 +39,7 @@ class Square:
         """For each block of columns that share entries: its columns, eigenvalues and vectors."""
         labels, found = np.zeros(len(self.sizes), int), []
         if sparse.issparse(self.entries) or not self.entries.all():
-            labels = connected_components(sparse.csr_array(self.entries != 0))[1]
+            labels = sparse.csgraph.connected_components(sparse.csr_array(self.entries != 0))[1]
         for label in np.flatnonzero(np.bincount(labels) > 1):
             block = np.flatnonzero(labels == label)
             if (sizes := self.sizes[block]).all():

@@ -16,7 +16,7 @@ from psgrun.solve.convex.least_norm import with_least_norm
 from psgrun.solve.convex.outer_approximation import outer_approximation
 from psgrun.solve.convex.row_generation import Run, generate_rows
 from psgrun.solve.model.call_model import Formulation
-from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.scaling.scale import Scale, rescaled, scale_for
 from psgrun.solve.task import Outcome, Task
 
@@ -63,7 +63,7 @@ def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties
 
 
 def _has_cone_per_row(task: Task, run: Run) -> bool:
-    return most_scenarios(task) > 0 and any(c.kind is ConeKind.EXPONENTIAL for c in run.form.cones)
+    return task.most_scenarios > 0 and any(c.kind is ConeKind.EXPONENTIAL for c in run.form.cones)
 
 
 def _scale_shown(relaxation: Relaxation, run: Run) -> tuple[Floats | None, Scale | None]:

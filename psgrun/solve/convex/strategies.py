@@ -23,7 +23,6 @@ from psgrun.solve.convex.warm_start import warm_start
 from psgrun.solve.convex.working_set import solve_on_working_set
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.scaling.scale import Scale, as_stated, scale_for, zoomed
 from psgrun.solve.task import Outcome, Task
 
@@ -122,7 +121,7 @@ def _scale_of_a_feasible_point(trail: Trail) -> Proposal:
 def _cone_per_row(trail: Trail) -> Proposal:
     """Newton's method did not converge."""
     is_affordable = (
-        not trail.task.is_diagnostic or most_scenarios(trail.task) <= _MOST_DIAGNOSTIC_CONES
+        not trail.task.is_diagnostic or trail.task.most_scenarios <= _MOST_DIAGNOSTIC_CONES
     )
     applies = trail.is_open and trail.main.is_smooth and is_affordable
     return (trail.task, replace(trail.main.formulation, cones_only=True)) if applies else None

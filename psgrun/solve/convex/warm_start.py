@@ -11,21 +11,24 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix
 from psgrun.functions.evaluator import Variables, with_sources
 from psgrun.functions.record import Slot, Term
-from psgrun.functions.scenarios import Scenarios, folds_in, with_parts
+from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios, Tranche, folds_in
+from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.row_generation import generate_rows
 from psgrun.solve.convex.smooth_guess import smooth_guess
 from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Task
 
 _THINNING = 5  # each sample has this many times the rows of the one before
 _FEWEST_ROWS = 400
+_FEWEST_SHARED_ROWS, _MANY_FOLDS = 200, 15
 _FEWEST_COLUMNS = 30  # for a smooth guess
 _TALLEST = 250  # rows per column, likewise
 _TALLEST_LIMIT = 350  # programs on samples cost more where scenarios are in a constraint
@@ -33,32 +36,33 @@ _TALLEST_LIMIT = 350  # programs on samples cost more where scenarios are in a c
 
 def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
-    rows = most_scenarios(task)
+    rows = task.most_scenarios
     if not (fixing or task.solver) and _is_wide(task, rows) and (guess := smooth_guess(task)):
         return guess
+    # A point from a search, or one that time cuts short, may depend on the guess. That guess must
+    # not have seen held-out rows.
+    may_share = not (fixing or task.integer.any() or task.is_timed)
     if not needs_warm_start(task):
-        return WarmStart(task.origin)
+        is_shared = may_share and task.start is None and _is_one_of_many(task)
+        return (is_shared and _common_guess(task)) or WarmStart(task.origin)
     if task.start is not None:
         return WarmStart(task.start, 1.0)
     if (held := _held(task)) is not None:
         return WarmStart(held, 1.0)
-    # A point from a search, or one that time cuts short, may depend on the guess. That guess must
-    # not have seen held-out rows.
-    is_private = fixing or task.integer.any() or task.is_timed
-    whole = None if is_private else _with_whole_matrices(task)
-    if whole is None:
-        return _Samples(task, fixing).guess_for(rows)
-    parent, memo, key = whole
-    if key not in memo:
-        memo[key] = _Samples(parent, None).solved_on(parent.most_scenarios)
-    # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
-    left_out = 1 - rows / most_scenarios(parent)
-    roughness = memo[key].roughness * math.sqrt(max(left_out, 0.01))
-    return replace(memo[key], roughness=roughness, is_common=True)
+    return (may_share and _common_guess(task)) or _Samples(task, fixing).guess_for(rows)
 
 
 def needs_warm_start(task: Task) -> bool:
-    return most_scenarios(task) > _enough_for_all(task)
+    return task.most_scenarios > _enough_for_all(task)
+
+
+def _is_one_of_many(task: Task) -> bool:
+    """Whether it lacks so few rows that a guess for all folds pays even on small data."""
+    folds = (fold for call in task.calls for fold in folds_in(call) if not fold.is_whole)
+    return task.most_scenarios > _FEWEST_SHARED_ROWS and any(
+        _MANY_FOLDS * (fold.matrix.row_count - fold.row_count) <= fold.matrix.row_count
+        for fold in folds
+    )
 
 
 def _held(task: Task) -> Floats | None:
@@ -123,49 +127,47 @@ def _with_few_limits(task: Task) -> Task:
     return task.with_constraints([c for c in task.constraints if c not in dropped])
 
 
-def _with_whole_matrices(task: Task) -> tuple[Task, dict[Hashable, Any], Hashable] | None:
-    """The task with each large training fold made whole, where to keep its guess, and the key."""
-    widened: list[Fold] = []
+def _common_guess(task: Task) -> WarmStart | None:
+    """That of the task with each large training fold made whole, if it has any."""
+    widened: list[Matrix] = []
 
     def whole(fold: Fold) -> Fold:
-        if not fold.matrix.row_count / 2 <= fold.row_count + 1 <= fold.matrix.row_count:
+        if not fold.is_most:
             return fold
-        widened.append(fold)
+        widened.append(fold.matrix)
         return Fold.whole(fold.matrix)
 
-    parent = task.with_terms(lambda term: with_sources(term, whole))
+    terms = {term: with_sources(term, whole) for term in task.terms}
     if not widened:
         return None
-    parent = replace(parent, variables=Variables(task.variables.names, task.variables.factored))
-    sections = (
-        (parent.objective, 0, 0),
-        *((c.terms, c.lower, c.upper) for c in parent.constraints),
-    )
-    key = (
-        *(task.solver, task.variables.names, task.lower.tobytes(), task.upper.tobytes()),
-        *(
-            (tuple(map(_term_key, t)), np.array(a).tobytes(), np.array(b).tobytes())
-            for t, a, b in sections
-        ),
-    )
-    return parent, widened[0].matrix.memo, key
+    bounds = [(len(c.terms), c.lower, c.upper) for c in task.constraints]
+    parts = task.lower, task.upper, *bounds, *map(terms.get, task.terms)
+    key = task.solver, task.variables.names, _key(parts)
+    if (known := widened[0].memo.get(key)) is None:
+        variables = Variables(task.variables.names, task.variables.factored)
+        parent = replace(task.with_terms(terms.__getitem__), variables=variables)
+        rows = parent.most_scenarios
+        known = widened[0].memo[key] = _Samples(parent, None).solved_on(rows), rows
+    guess, rows = known
+    # Leaving out a share s of the rows moves the solution by sqrt(s) of its sampling error.
+    left_out = max(1 - task.most_scenarios / rows, 0.01)
+    return WarmStart(guess.x, guess.roughness * math.sqrt(left_out), is_common=True)
 
 
-def _term_key(term: Term) -> Hashable:
-    call = term.call
-    return (
-        term.coefficient,
-        call.function.name,
-        call.function.formula,
-        repr(call.parameter),
-        *map(_key, call.arguments),
-    )
-
-
-def _key(argument: Any) -> Hashable:
-    form = repr(with_parts(argument, lambda _: None)) if isinstance(argument, Scenarios) else ""
-    return (
-        (form, *((ref(fold.matrix), fold.label) for fold in folds_in(argument)))
-        if form or isinstance(argument, Fold)
-        else argument
-    )
+def _key(item: Any) -> Hashable:
+    """What tells a part of a task from any other, wherever it was written."""
+    if isinstance(item, float | int):
+        return repr(item)
+    if isinstance(item, tuple):
+        return tuple([_key(member) for member in item])
+    if isinstance(item, np.ndarray):
+        return item.tobytes()
+    if isinstance(item, Fold):  # a matrix that its own memo held would wait for the collector
+        return ref(item.matrix), item.label
+    if isinstance(item, Term):
+        call = item.call
+        numbers = item.coefficient, call.parameter
+        return call.function.name, call.function.formula, _key((*numbers, *call.arguments))
+    if isinstance(item, Scenarios | Pairs | RowMaximum | Tranche | Recourse):
+        return _key((type(item), *[getattr(item, name) for name in item.__match_args__]))
+    return item

@@ -22,7 +22,6 @@ from psgrun.solve.convex.descent import Descent, LocalModel
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.composite import Composite
 from psgrun.solve.model.composite_reader import composite_of
-from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
@@ -66,7 +65,7 @@ def _suitable(task: Task) -> Composite | None:
     is_linear = all(call.function.curvature is Curvature.LINEAR for call in task.calls)
     if task.solver or task.integer.any() or is_linear or not task.objective:
         return None
-    if most_scenarios(task) > _TALLEST * len(task.lower):
+    if task.most_scenarios > _TALLEST * len(task.lower):
         return None
     composite = composite_of(task, with_hinges=False)
     return composite if composite and any(each.smooth for each in composite.sums) else None

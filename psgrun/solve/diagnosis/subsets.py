@@ -11,7 +11,6 @@ from psgrun.functions.usage import curvature_of
 from psgrun.problem import Constraint
 from psgrun.result import Status
 from psgrun.solve.chain import optimize
-from psgrun.solve.model.relaxation import most_scenarios
 from psgrun.solve.task import Conflict, Task
 
 _MOST_SOLVES = 300  # then the conditions that are still in doubt stay in the set
@@ -44,7 +43,7 @@ class Subsets:
     def __init__(self, task: Task) -> None:
         self.task, self.is_spent = task, False
         searches = any(call.function.discrete for call in task.calls)
-        affordable = max(_MOST_CELLS // (most_scenarios(task) * len(task.lower) + 1), 20)
+        affordable = max(_MOST_CELLS // (task.most_scenarios * len(task.lower) + 1), 20)
         self._solves_left = min(_MOST_SEARCHES if searches else _MOST_SOLVES, affordable)
 
     def irreducible(self, conflict: Conflict | None) -> tuple[list[Condition], Conflict | None]:

@@ -26,10 +26,6 @@ from psgrun.solve.task import Task
 _TALL = 5000  # rows, from which a pass costs more than it takes to spare one
 
 
-def most_scenarios(task: Task) -> int:
-    return task.most_scenarios
-
-
 class Relaxation:
     def __init__(self, task: Task, formulation: Formulation) -> None:
         self.task, self.formulation = task, formulation
@@ -39,7 +35,7 @@ class Relaxation:
         self.pool, self._made = HingePool(task), dict[Hashable, Any]()
         self.omits_bounds = False
         self.excess: list[int] = []  # the columns by which elastic constraints give way
-        rows = most_scenarios(task)
+        rows = task.most_scenarios
         self.is_sample = formulation.most_rows < rows
         self.is_tall = rows > _TALL and not self.is_sample
         self._rows: dict[str, tuple[Indices, Any]] = {}  # each constraint's, with their units

@@ -110,8 +110,9 @@ class Hinges:
             # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
             variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
             misplaced = scaling.roughness * math.sqrt(variance)
-        # With few variables, a further round costs more than a wider band does.
-        spare = 6 if cost is not None and len(scaling.columns) <= _FEW_COLUMNS else 3
+        # A further round costs more than a wider band does, the more so with few variables. In a
+        # limit, though, each row of the band enlarges the solver's basis.
+        spare = 3 if cost is None else 6.5 if len(scaling.columns) <= _FEW_COLUMNS else 4.5
         self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
         if threshold and scaling.roughness == 0 and not self.pieces.is_affine:
             self._add_near_ties(y)

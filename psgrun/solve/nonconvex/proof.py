@@ -16,7 +16,7 @@ from psgrun.solve.convex.warm_start import needs_warm_start
 from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.ranges import OpenRangeError, Ranges
-from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.nonconvex.bound_tightening import ranges_of
 from psgrun.solve.nonconvex.trials import Trials
 from psgrun.solve.task import Task
@@ -56,7 +56,7 @@ def is_provable(task: Task) -> bool:
     """Whether the budget allows a binary for each row of the task's quantiles."""
     discrete = tuple(term for term in task.terms if term.call.function.discrete)
     names = {name for term in discrete for name in variables_of(term.call)}
-    rows = most_scenarios(replace(task, objective=discrete, constraints=()))
+    rows = replace(task, objective=discrete, constraints=()).most_scenarios
     return rows * (len(names) + _ENTRIES_PER_BINARY) <= _budget(task)
 
 

@@ -10,7 +10,7 @@ from psgrun.solve.conic.answer import Stop
 from psgrun.solve.convex.row_generation import generate_rows
 from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.model.smooth_quantiles import SmoothQuantile
 from psgrun.solve.nonconvex.descent import Descent, descend
 from psgrun.solve.nonconvex.multistart import Neighbourhood
@@ -119,7 +119,7 @@ def _is_jagged(quantile: SmoothQuantile) -> bool:
 
 def _shrink(trials: Trials, x: Floats, states: States, share: float, pace: float) -> Trial | None:
     """Give up more and more of the worst rows, and minimize the CVaR of the remaining tail."""
-    rows = max(most_scenarios(trials.task), len(x))
+    rows = max(trials.task.most_scenarios, len(x))
     while (1 - share) * rows > 10 and share < 0.998:
         trial = trials.solve(Fixing(x, states, share), WarmStart(x, 0.5))
         x, share = trial.x if trial else x, 1 - (1 - share) * pace

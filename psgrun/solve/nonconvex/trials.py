@@ -19,7 +19,7 @@ from psgrun.solve.convex.row_generation import Run, generate_rows
 from psgrun.solve.model.big_m import Fixing, State, states_at
 from psgrun.solve.model.call_model import Formulation
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.relaxation import Relaxation, most_scenarios
+from psgrun.solve.model.relaxation import Relaxation
 from psgrun.solve.task import Task, infeasibility, lone_level_set, meets, surrogate_terms
 
 States = dict[Call, Any]
@@ -96,7 +96,7 @@ class Trials:
         self, task: Task, fixing: Fixing, guess: WarmStart, elastic: bool = True
     ) -> Relaxation:
         self.solves += 1
-        if most_scenarios(task) <= 100:
+        if task.most_scenarios <= 100:
             guess = replace(guess, roughness=np.inf)
         soft = [c for c in task.constraints if elastic and c.is_discrete]
         choices = replace(self.formulation, guess=guess, fixing=fixing, elastic=soft)
