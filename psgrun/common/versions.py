@@ -15,7 +15,7 @@ _IMPORTED = (
     "clarabel",
     "daqp",
 )
-_RARELY_USED = "scs", "pyscipopt"
+_RARELY_USED = "qdldl", "scs", "pyscipopt"
 # By cvxpy's name of a solver, its package, where that has another name.
 _PACKAGES = {
     "CBC": "cylp",

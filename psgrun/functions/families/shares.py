@@ -8,6 +8,8 @@ from scipy.special import rel_entr
 
 from psgrun.common.arrays import Floats
 from psgrun.common.errors import InputError
+from psgrun.data.fold import Fold
+from psgrun.data.objects import Matrix
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.components import diagonal
 from psgrun.functions.primitives import Expression, Primitives
@@ -20,6 +22,7 @@ from psgrun.functions.record import (
     Slot,
     UndefinedError,
 )
+from psgrun.functions.scenarios import Scenarios
 from psgrun.functions.tables import one_row, require_all, row
 
 
@@ -94,8 +97,8 @@ def _pcvar(name: str, sign: int) -> Function:
 
     def model(call: Call, model: Primitives) -> Expression:
         slopes, outcomes = candidates(call)
-        columns = call.arguments[0].columns
-        return cp.min(model.affine(columns, slopes / model.unit, outcomes / model.unit))
+        gains = Matrix(call.label, call.arguments[0].columns, slopes, -outcomes)
+        return -model.loss(Scenarios(Fold.whole(gains))).maximum()
 
     def extents(call: Call) -> tuple[Magnitude, ...]:
         top = float(np.abs(row(call)).max())

@@ -78,14 +78,18 @@ def _extend(highs: Any, form: ConicProgram) -> None:
 class Simplex:
     """The form as it stands."""
 
-    def __init__(self, presolve: bool) -> None:
+    def __init__(self, presolve: bool, from_inside: bool = False) -> None:
+        """`from_inside`: the first basis comes from an interior point, by crossover."""
         self.highs = new_highs(presolve="on" if presolve else "off")
+        if from_inside:
+            self.highs.setOptionValue("solver", "ipx")
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         if form.is_scaled:  # scaling it again takes up to six times the steps
             self.highs.setOptionValue("simplex_scale_strategy", 0)
         _extend(self.highs, form)
         stop = run(self.highs, limits)
+        self.highs.setOptionValue("solver", "simplex")
         if stop is Stop.INFEASIBLE:
             _, has_ray, ray = self.highs.getDualRay()
             return Answer(

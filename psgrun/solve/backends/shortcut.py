@@ -1,5 +1,6 @@
 """A quick solver first, whose answer counts only if polishing confirms it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,27 +18,29 @@ _FEWEST_SPARSE_CELLS = 40_000  # in a smaller table, zeros cost nothing worth sa
 class Shortcut:
     quick: Solver
     thorough: Solver
+    applies: Callable[[ConicProgram], bool] = lambda form: True
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
-        answer = self.quick.solve(form, limits)
-        if answer.stop is Stop.SOLVED and (answer := polished(form, answer, limits)).is_polished:
-            return answer
+        if self.applies(form) and (answer := self.quick.solve(form, limits)).w is not None:
+            answer = polished(form, answer, limits)
+            if answer.is_polished:
+                return answer
         return self.thorough.solve(form, limits)
+
+
+def is_dense(form: ConicProgram, parked: int) -> bool:
+    """Whether DAQP suits it, without so many columns. Each one without a square slows it down."""
+    if form.hessian is None:
+        return False
+    rows, columns = form.matrix.shape
+    entries, kept = form.matrix.nnz + form.hessian.nnz, columns - parked
+    is_full = (rows + kept) * kept <= max(_FEWEST_SPARSE_CELLS, 20 * entries)
+    curved = np.count_nonzero(form.hessian.diagonal())
+    return bool(is_full and columns <= 2 * curved and kept <= _MOST_DENSE_COLUMNS)
 
 
 class ActiveSets:
     """DAQP, on the whole program as dense tables."""
-
-    @staticmethod
-    def suits(form: ConicProgram, parked: int = 0) -> bool:
-        """Without so many parked columns. Each one without a square slows it down."""
-        if form.hessian is None or form.cones:
-            return False
-        rows, columns = form.matrix.shape
-        entries, kept = form.matrix.nnz + form.hessian.nnz, columns - parked
-        is_dense = (rows + kept) * kept <= max(_FEWEST_SPARSE_CELLS, 20 * entries)
-        curved = np.count_nonzero(form.hessian.diagonal())
-        return is_dense and columns <= 2 * curved and kept <= _MOST_DENSE_COLUMNS
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         if form.hessian is None or len(form.cost) > _MOST_DENSE_COLUMNS:

@@ -9,7 +9,7 @@ from psgrun.solve.backends import scip, via_cvxpy
 from psgrun.solve.backends.clarabel import Clarabel
 from psgrun.solve.backends.highs import BranchAndCut, Simplex
 from psgrun.solve.backends.highs_dual import SimplexOnDual, count_parked
-from psgrun.solve.backends.shortcut import ActiveSets, Shortcut
+from psgrun.solve.backends.shortcut import ActiveSets, Shortcut, is_dense
 from psgrun.solve.backends.sifting import Sifting
 from psgrun.solve.backends.via_cvxpy import ViaCvxpy
 from psgrun.solve.conic.answer import Solver
@@ -17,6 +17,7 @@ from psgrun.solve.conic.program import ConicProgram
 
 _FEWEST_SIFTED_ENTRIES = 10_000
 _MANY_CONES = 100
+_LONG = 1500  # rows
 
 Entry = tuple[str, Callable[[], Solver]]  # a solver's name in cvxpy, and how to make its adapter
 
@@ -36,29 +37,50 @@ def solvers_for(form: ConicProgram, chosen: str = "", sides: Any = None) -> list
 
 
 def _for_reals(form: ConicProgram, sides: Any, takes_shortcuts: bool) -> list[Entry]:
-    interior: list[Callable[[], Solver]] = [Clarabel, partial(Clarabel, tol.SOLVER, cautious=True)]
-    if form.matrix.nnz > _FEWEST_SIFTED_ENTRIES and form.is_scaled:
-        quick = Clarabel(tol.CONVERGED, refines=False)
-        interior[:1] = [partial(Sifting, quick, sides), partial(Sifting, Clarabel(), sides)]
-    elif len(form.cones) >= _MANY_CONES:  # polishing gains the last digits sooner
-        interior[0] = partial(Shortcut, Clarabel(tol.INTERIOR, refines=False), Clarabel())
-    parked = count_parked(sides)
-    if takes_shortcuts and ActiveSets.suits(form, parked):
-        dense = Sifting(ActiveSets(), sides) if parked else ActiveSets()
-        interior[0] = partial(Shortcut, dense, interior[0]())
-    conic: list[Entry] = [("CLARABEL", make) for make in interior]
+    conic: list[Entry] = [("CLARABEL", make) for make in _interior(form, sides, takes_shortcuts)]
     conic.append(("SCS", partial(ViaCvxpy, "SCS")))
-    if not form.is_linear:
-        return conic
+    return [("HIGHS", _simplex(form, sides)), *conic] if form.is_linear else conic
+
+
+def _interior(form: ConicProgram, sides: Any, takes_shortcuts: bool) -> list[Callable[[], Solver]]:
+    cautious = partial(Clarabel, tol.SOLVER, cautious=True)
+    makers: list[Callable[[], Solver]] = [Clarabel, cautious]
+    if form.is_scaled and _is_long_and_sparse(form):  # it needs the solver's own scaling as well
+        makers.insert(0, partial(Clarabel, cautious=True))
+    elif form.is_scaled and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES:
+        quick = Clarabel(tol.CONVERGED, refines=False)
+        makers[:1] = [partial(Sifting, quick, sides), partial(Sifting, Clarabel(), sides)]
+    elif len(form.cones) >= _MANY_CONES:  # polishing gains the last digits sooner
+        makers[0] = partial(Shortcut, Clarabel(tol.INTERIOR, refines=False), Clarabel())
+    if takes_shortcuts and form.hessian is not None and not form.cones:
+        parked = count_parked(sides)
+        dense = Sifting(ActiveSets(), sides) if parked else ActiveSets()
+        makers[0] = partial(Shortcut, dense, makers[0](), partial(is_dense, parked=parked))
+    return makers
+
+
+def _simplex(form: ConicProgram, sides: Any) -> Callable[[], Solver]:
     if not form.is_scaled:
-        return [("HIGHS", partial(Simplex, presolve=True)), *conic]
+        return partial(Simplex, presolve=True)
     rows, columns = form.matrix.shape
-    # Excess columns cost the dual nothing, but other columns that are not the task's own do.
-    is_band = form.excess.sum() > max(10, 0 if sides is not None else 0.6 * rows)
-    is_band |= sides is not None and rows > (columns - parked) / 2
+    # The dual has no row for an excess column, but it has one for every other column.
+    is_band = form.excess.sum() > max(10, 0.6 * rows * (sides is None))
+    is_band |= sides is not None and rows > (columns - count_parked(sides)) / 2
     if is_band or (rows > 2 * columns and columns <= 2000):
-        return [("HIGHS", partial(SimplexOnDual, sides)), *conic]
-    return [("HIGHS", partial(Simplex, rows > 200 and form.matrix.nnz < 8 * rows)), *conic]
+        return partial(SimplexOnDual, sides)
+    return partial(Simplex, rows > 200 and _is_sparse(form), _is_long_and_sparse(form))
+
+
+def _is_sparse(form: ConicProgram) -> bool:
+    return bool(form.matrix.nnz < 12 * len(form.row_lower))
+
+
+def _is_long_and_sparse(form: ConicProgram) -> bool:
+    return (
+        _is_sparse(form)
+        and len(form.row_lower) > _LONG
+        and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES
+    )
 
 
 def _for_integers(form: ConicProgram) -> list[Entry]:

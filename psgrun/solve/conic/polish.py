@@ -10,20 +10,21 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver
+from psgrun.solve.conic.active import Active, entries_of
 from psgrun.solve.conic.answer import Answer, Limits, Stop
 from psgrun.solve.conic.cones import Boundaries, ConeKind
+from psgrun.solve.conic.kkt import Entries, kkt_solver
 from psgrun.solve.conic.program import ConicProgram
 
 _MOST_ROUNDS = 10  # three times as many with cones, whose boundaries bend
-_MOST_CONES = 2000
+_LARGE = 1500  # columns, from which those further rounds are too dear
 
 
 def polished(form: ConicProgram, answer: Answer, limits: Limits) -> Answer:
-    if len(form.cones) > _MOST_CONES or answer.stop is Stop.LIMIT:
+    if answer.stop is Stop.LIMIT:
         return answer
     state, before = _ActiveSet(form, answer), np.inf
-    for _ in range(_MOST_ROUNDS * (3 if form.cones else 1)):
+    for _ in range(_MOST_ROUNDS * (3 if form.cones and len(form.cost) < _LARGE else 1)):
         if not limits.seconds:
             return replace(answer, stop=Stop.LIMIT)
         if not state.linearize():

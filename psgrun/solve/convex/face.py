@@ -6,7 +6,8 @@ import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.active import Active, Entries, entries_of, kkt_solver, least_dual
+from psgrun.solve.conic.active import Active, entries_of, least_dual
+from psgrun.solve.conic.kkt import Entries, kkt_solver
 from psgrun.solve.conic.program import ConicProgram
 from psgrun.solve.convex.row_generation import Run
 from psgrun.solve.model.relaxation import Relaxation
@@ -83,6 +84,7 @@ def _open_direction(face: ConicProgram, count: int) -> Floats | None:
     if _pins(free, count, (rows, columns, values), equations):
         return None
     everything = np.arange(len(free))
+    free &= (everything < count) | (np.bincount(columns, minlength=len(free)) > 0)
     identity = everything, everything, np.ones(len(free))
     project = kkt_solver([identity], (rows, columns, values), equations, free, 10 * tol.EPSILON)
     # A fixed direction in general position: its shadow on the face is 0 only if that is a point.

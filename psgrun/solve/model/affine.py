@@ -47,6 +47,12 @@ def shared_values(loss: Affine, x: Floats) -> Floats:
     return loss.shared_values(x) if isinstance(loss, FoldLoss) else loss.values(x)
 
 
+def entry_count(loss: Affine, rows: int) -> float:
+    """About how many slopes all its rows hold. The zeros of a sparse matrix do not count."""
+    sample = loss.rows(np.arange(0, rows, rows // 50 + 1)).slopes
+    return float(rows * sample.size / sample.shape[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Listed:
     """Rows that are written out."""

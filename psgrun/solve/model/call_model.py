@@ -19,7 +19,7 @@ from psgrun.problem import Constraint
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model import big_m, quantiles
-from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Listed, PairLoss
+from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Listed, PairLoss, entry_count
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
 from psgrun.solve.model.compile import Placeholder
 from psgrun.solve.model.cutting_planes import CuttingPlanes
@@ -35,7 +35,9 @@ from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
 
 Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
-_ROWS_PER_VARIABLE = 3  # up to which a row for each drawdown is cheaper than finding their peaks
+# A row for each drawdown is cheaper than finding their peaks, up to the entries of so many dense
+# rows per variable.
+_WRITTEN = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +210,7 @@ class CallModel:
         paths = [loss.all_pieces().parts[0] for loss in losses]
         length = len(losses[0].all_weights())
         count = length * len(paths)
-        if count <= min(_ROWS_PER_VARIABLE * len(self.names), self.most_rows):
+        if sum(entry_count(path, length) for path in paths) <= _WRITTEN * len(self.names) ** 2:
             return self._written_drawdowns(paths, length)
         pieces, p = self.shared(
             (Drawdowns, *paths), lambda: (Drawdowns.of(paths, length), np.full(count, 1 / count))

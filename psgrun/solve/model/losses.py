@@ -14,7 +14,15 @@ from psgrun.functions import kernels
 from psgrun.functions.distribution import Sample
 from psgrun.functions.record import Call
 from psgrun.solve.conic.program import Linear, single
-from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Moved, PairLoss, stacked
+from psgrun.solve.model.affine import (
+    Affine,
+    AffineRows,
+    FoldLoss,
+    Moved,
+    PairLoss,
+    entry_count,
+    stacked,
+)
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.cutting_planes import CuttingPlanes
 from psgrun.solve.model.pieces import Largest, Pieces
@@ -22,6 +30,7 @@ from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 
 _WIDEST_TRIANGLE = 500  # a sparse matrix with more columns is cheaper to keep as it is
+_THIN = 50  # a Hessian with so many times the entries of the rows costs more than cones do
 _FEWEST_CONES = 30  # on fewer rows, Newton steps are quick in any case
 
 
@@ -232,8 +241,10 @@ class SourceLoss(PieceLoss):
             return self._by_tangents(kernel, unit)
         # With about a row per variable, Newton steps end on corners or find too little curvature.
         rows_each = 3 if kernel.has_corners else 1 if kernel.flat_below_zero else 0
-        most = rows_each * len(self.model.scaling.columns) * (self.model.scaling.roughness > 0)
-        if self.model.cones_only or (self.model.takes_cones and _FEWEST_CONES <= len(p) <= most):
+        width, is_guess_sharp = len(self.model.scaling.columns), self.model.scaling.roughness == 0
+        is_few = _FEWEST_CONES <= len(p) <= rows_each * width and not is_guess_sharp
+        is_thin = width > _THIN and width**2 > _THIN * entry_count(loss, len(p))
+        if self.model.cones_only or (self.model.takes_cones and (is_few or is_thin)):
             rows = loss.rows(np.arange(len(p))).times(self.model.size / unit)
             return kernel.cone(self.model.rows(rows), p, self.model.require)
         return self.model.screened(SmoothSum(self.model.scaling.in_units_of(unit), loss, p, kernel))

@@ -69,8 +69,9 @@ class Relaxation:
 
     @property
     def needs_guess(self) -> bool:
-        """Cuts gain nothing from one."""
-        return not all(isinstance(screen, HingePool | CuttingPlanes) for screen, _ in self.screens)
+        """Cuts gain nothing from one, and it says nothing of columns beyond the task's own."""
+        bands = (s for s, _ in self.screens if not isinstance(s, HingePool | CuttingPlanes))
+        return any(np.all(band.scaling.columns < len(self.steps)) for band in bands)
 
     def _near(self, lower: Any, upper: Any) -> tuple[Any, Any]:
         if self.formulation.far_bounds:
