@@ -35,6 +35,7 @@ class Measure:
     squares: bool = False
     error: bool = False  # grows as Z moves away from 0, to either side
     discrete: bool = False
+    ranked: bool = False
     tail: bool = False  # its parameter is the level of a tail
     # For a probability: the measure whose value at level 1 - q is at most w where this is <= q.
     inverse: "Measure | None" = None
@@ -106,6 +107,7 @@ class _Variant:
             variadic=self.combination.variadic,
             discrete=measure.discrete,
             screened=not measure.moments or self.combination.listed,
+            ranked=measure.ranked,
             squares=measure.squares,
             centred=self.centred,
             is_error=measure.error or self.centred,

@@ -47,6 +47,25 @@ class Kernel:
     floor: float = -np.inf  # a least value, where it has a corner that Newton steps must stop at
 
 
+@dataclass(frozen=True)
+class Spectrum:
+    """The convex function `weights(z, p) . z`, whose weights are its own slopes."""
+
+    weights: Callable[[Floats, Floats], Floats]
+    # If they depend on more than the ranks: what `by_level` gives.
+    levels: Callable[[Floats], Floats] | None = None
+
+    def by_level(self, z: Floats) -> Floats:
+        """For equally likely losses in falling order, a tangent that is valid level by level.
+
+        With S(k) the sum of the first k, its two rows are the factors of S(k - 1) and S(k).
+        """
+        if self.levels:
+            return self.levels(z)
+        by_rank = self.weights(np.arange(len(z), 0.0, -1), np.full(len(z), 1 / len(z)))
+        return np.array([0 * z, -np.diff(by_rank, append=0)])
+
+
 def _squared_hinge(z: Floats, p: Floats) -> Taylor:
     excess = np.maximum(z, 0)
     weighted = p * excess

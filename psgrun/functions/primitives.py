@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from psgrun.common.arrays import Floats
-from psgrun.functions.kernels import Kernel, Taylor
+from psgrun.functions.kernels import Kernel, Spectrum, Taylor
 from psgrun.functions.scenarios import Scenarios
 
 Expression = Any  # cvxpy ships no usable types
@@ -35,8 +35,7 @@ class Loss(Protocol):
     def maximum(self, possible_only: bool = False) -> Expression:
         """The largest Z, over all rows or over those of positive probability."""
 
-    def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
-        """The convex function `weights(Z, p) . Z`, whose weights are its own slopes."""
+    def weighted(self, spectrum: Spectrum) -> Expression: ...
 
     def squared_hinge(self, threshold: float) -> Expression:
         """E ((Z - threshold)+)^2."""

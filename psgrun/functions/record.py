@@ -119,6 +119,7 @@ class Function:
     vector: bool = False  # gives a number per row
     discrete: bool = False  # not convex: its model needs integer variables
     screened: bool = False  # its model works on the rows themselves, not on their moments
+    ranked: bool = False  # it weighs each loss by its rank
     squares: bool = False  # rises with the mean square of the loss, and depends on nothing else
     centred: bool = False  # of the loss less its mean
     classifies: bool = False  # the benchmark holds two classes, and the rarer one places knots

@@ -11,6 +11,7 @@ from psgrun.functions.derive import Measure, check_pairs, family, loss_extents
 from psgrun.functions.distribution import Sample, worst_rows
 from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.families.tails import buffered_probability
+from psgrun.functions.kernels import Spectrum
 from psgrun.functions.primitives import Expression, Loss, Primitives
 from psgrun.functions.record import LEVEL, LEVEL_BELOW_ONE, Call, Curvature, Function, Slot
 from psgrun.functions.tables import require_rows, scenario_bends
@@ -31,8 +32,24 @@ def _risk_weights(level: float, z: Floats, p: Floats) -> Floats:
     return _integral_weights(z, p, 1 - level) / (1 - level)
 
 
-def _error_weights(level: float, z: Floats, p: Floats) -> Floats:
-    return _integral_weights(z, p, buffered_probability(Sample(z, p), 0)) / (1 - level)
+def _positive_weights(z: Floats, p: Floats) -> Floats:
+    return _integral_weights(z, p, buffered_probability(Sample(z, p), 0))
+
+
+def _positive_levels(z: Floats) -> Floats:
+    """The integral of S(u) / u from k - 1 to k, as far as S is positive. S is linear there."""
+    earlier, before = np.arange(len(z)), np.append(0, np.cumsum(z[:-1]))
+    reach = np.clip(before / np.where(z < 0, -z, np.inf), 0, 1) + (z >= 0)
+    logs = np.log1p(reach / np.maximum(earlier, 1))
+    own = reach - earlier * logs
+    return np.array([(logs - own) * (earlier > 0), own]) / len(z)
+
+
+_POSITIVE_TAILS = Spectrum(_positive_weights, _positive_levels)  # the integral of CVaR_s(Z)+
+
+
+def _error(z: Sample, level: float) -> float:
+    return float(_positive_weights(z.values, z.probability) @ z.values) / (1 - level) - z.mean()
 
 
 def _risk(z: Sample, level: float) -> float:
@@ -44,7 +61,7 @@ def _risk(z: Sample, level: float) -> float:
 def _risk_model(z: Loss, level: float, _: Primitives) -> Expression:
     if level == 1:
         return z.maximum(possible_only=True)
-    return z.weighted(partial(_risk_weights, level))
+    return z.weighted(Spectrum(partial(_risk_weights, level)))
 
 
 _RISK = Measure(
@@ -54,14 +71,16 @@ _RISK = Measure(
     LEVEL,
     rises=True,
     listed=True,
+    ranked=True,
 )
 _ERROR = Measure(
     "integral of CVaR_s(Z)+ over s from 0 to 1, over (1 - level), less E Z",
-    lambda z, level: float(_error_weights(level, z.values, z.probability) @ z.values) - z.mean(),
-    lambda z, level, _: z.weighted(partial(_error_weights, level)) - z.mean(),
+    _error,
+    lambda z, level, _: z.weighted(_POSITIVE_TAILS) / (1 - level) - z.mean(),
     LEVEL_BELOW_ONE,
     listed=True,
     error=True,
+    ranked=True,
 )
 
 

@@ -44,8 +44,9 @@ ENTROPIC = Measure(
 _GINI = Measure(
     "E abs(Z - Z') over independent pairs of rows",
     lambda z, _: float(_gini_weights(z.values, z.probability) @ z.values),
-    lambda z, *_: z.weighted(_gini_weights),
+    lambda z, *_: z.weighted(kernels.Spectrum(_gini_weights)),
     listed=True,
+    ranked=True,
 )
 
 FUNCTIONS = (

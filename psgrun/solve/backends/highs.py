@@ -33,6 +33,7 @@ _OPTIONS = {
     "infinite_cost": np.inf,
 }
 _STEPS_PER_LINE = 30
+_MANY_ROWS = 100
 NO_ENTRIES = 0, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0)
 
 
@@ -79,17 +80,18 @@ class Simplex:
     """The form as it stands."""
 
     def __init__(self, presolve: bool, from_inside: bool = False) -> None:
-        """`from_inside`: the first basis comes from an interior point, by crossover."""
+        """`from_inside`: after many new rows, the basis comes from an interior point."""
         self.highs = new_highs(presolve="on" if presolve else "off")
-        if from_inside:
-            self.highs.setOptionValue("solver", "ipx")
+        self.from_inside = from_inside
 
     def solve(self, form: ConicProgram, limits: Limits) -> Answer:
         if form.is_scaled:  # scaling it again takes up to six times the steps
             self.highs.setOptionValue("simplex_scale_strategy", 0)
+        if self.from_inside:
+            is_new = len(form.row_lower) > self.highs.getNumRow() + _MANY_ROWS
+            self.highs.setOptionValue("solver", "ipx" if is_new else "simplex")
         _extend(self.highs, form)
         stop = run(self.highs, limits)
-        self.highs.setOptionValue("solver", "simplex")
         if stop is Stop.INFEASIBLE:
             _, has_ray, ray = self.highs.getDualRay()
             return Answer(

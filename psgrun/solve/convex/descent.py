@@ -18,6 +18,7 @@ from psgrun.solve.conic.answer import Limits, Stop
 from psgrun.solve.model.column_store import ColumnStore
 from psgrun.solve.model.composite import Composite
 from psgrun.solve.model.rounded_hinge import RoundedHinge
+from psgrun.solve.model.rounded_ranks import RoundedRanks
 from psgrun.solve.model.segments import Segment, Segments
 from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
@@ -28,6 +29,8 @@ _SHARES = (*0.5 ** np.arange(12), 0.0)  # of a step
 _MOST_SETBACKS = 8
 _MOST_COLUMNS = 2500
 _MOST_ENTRIES = 50_000_000  # of the columns that are copied from one matrix
+
+Rounded = RoundedHinge | RoundedRanks
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Descent:
     fading = 10.0  # of a row's weight in the Hessian, in one step
 
     def __init__(
-        self, task: Task, composite: Composite, scale: Scale, hinges: Sequence[RoundedHinge] = ()
+        self, task: Task, composite: Composite, scale: Scale, hinges: Sequence[Rounded] = ()
     ) -> None:
         self.limits, self.steps = Limits(task.deadline), scale.columns
         self.lower, self.upper = composite.lower, composite.upper
@@ -69,7 +72,7 @@ class Descent:
         self.most = min([_MOST_COLUMNS, *(_MOST_ENTRIES // len(term.z) for term in self.terms)])
         for hinge in hinges:
             hinge.move_to(hinge.losses(self.rest))
-        self.curved: list[ColumnStore | RoundedHinge] = [*self.terms, *hinges]
+        self.curved: list[ColumnStore | Rounded] = [*self.terms, *hinges]
         self.rises, self._kept = np.zeros((2, len(self.x)), bool)
         self._is_linear = np.array([not (s.smooth or s.hinges) for s in composite.sums[1:]], bool)
         self.promised = np.inf  # the gain of the last step, had it been whole and all sums linear

@@ -10,11 +10,12 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.solve import tolerances as tol
-from psgrun.solve.convex.descent import Descent
+from psgrun.solve.convex.descent import Descent, Rounded
 from psgrun.solve.model.call_scaling import WarmStart
 from psgrun.solve.model.composite import Hinge
 from psgrun.solve.model.composite_reader import composite_of
 from psgrun.solve.model.rounded_hinge import RoundedHinge
+from psgrun.solve.model.rounded_ranks import RoundedRanks
 from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Task
 
@@ -42,7 +43,10 @@ def smooth_guess(task: Task) -> WarmStart | None:
     scale = scale_for(task)
     count, own = len(task.lower), len(composite.sums[0].slopes) - len(task.lower)
     sizes = np.pad(scale.sizes, (0, own))
-    rounded = [RoundedHinge(row, hinge, _first_width(hinge, sizes)) for row, hinge in hinges]
+    rounded = [
+        (RoundedRanks if hinge.spectrum else RoundedHinge)(row, hinge, _first_width(hinge, sizes))
+        for row, hinge in hinges
+    ]
     if not all(0 < term.width < np.inf for term in rounded):
         return None
     extended = task
@@ -58,7 +62,7 @@ def smooth_guess(task: Task) -> WarmStart | None:
     return replace(guess, x=guess.x[:count], resting=resting, thresholds=kinks)
 
 
-def _descended(descent: Descent, rounded: list[RoundedHinge], task: Task) -> WarmStart | None:
+def _descended(descent: Descent, rounded: list[Rounded], task: Task) -> WarmStart | None:
     # Far more free variables than rows leave the steps no curvature to go by.
     descent.most = min(descent.most, 3 * sum(term.z.size for term in descent.curved))
     steps = -_MOST_ROUNDS  # since the last narrowing
@@ -97,6 +101,6 @@ def _first_width(hinge: Hinge, sizes: Floats) -> float:
     return _FIRST_WIDTH * thinness * float(np.abs(z - z.mean()).mean())
 
 
-def _narrowed(rounded: list[RoundedHinge], factors: Floats) -> bool:
+def _narrowed(rounded: list[Rounded], factors: Floats) -> bool:
     pairs = zip(rounded, np.minimum(factors, _MOST_SHRINKING), strict=True)
     return sum(factor > _MOST_SHRINKING / 2 and term.narrow(factor) for term, factor in pairs) > 0

@@ -13,7 +13,7 @@ from scipy import sparse
 from psgrun.common.arrays import Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import rows as fold_rows
-from psgrun.functions.kernels import Kernel, Taylor, norm
+from psgrun.functions.kernels import Kernel, Spectrum, Taylor, norm
 from psgrun.functions.record import Call
 
 _GATHER_COST = 6  # of copying a row out of a matrix, against multiplying it in place
@@ -137,6 +137,7 @@ class Hinge(NamedTuple):
     p: Floats
     tail: float = 0.0
     has_kink: bool = True  # if not, it is `weight * E losses`
+    spectrum: Spectrum | None = None  # or it weighs them by rank, and mostly those in the tail
 
 
 class Distances(NamedTuple):

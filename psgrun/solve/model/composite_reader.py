@@ -329,6 +329,13 @@ class _Loss(_Hinged):
         design = self.design(shift=-threshold)
         return self.reader.variable(Smooth(1.0, design, kernels.SQUARED_HINGE))
 
+    def weighted(self, spectrum: kernels.Spectrum) -> Any:
+        if (p := self.probability).min() < p.max():
+            raise _OtherShapeError
+        by_rank = spectrum.weights(np.arange(1.0, len(p) + 1), p)
+        tail = (by_rank.mean() - by_rank.min()) / (np.ptp(by_rank) or 1)
+        return self._hinge(p, tail, False, spectrum)
+
     def absolute(self) -> "_Largest":
         return self.reader.largest([self, self.negated()])
 

@@ -26,8 +26,10 @@ from psgrun.solve.model.affine import (
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.cutting_planes import CuttingPlanes
 from psgrun.solve.model.pieces import Largest, Pieces
+from psgrun.solve.model.rank_band import RankBand
 from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
+from psgrun.solve.model.tail_sums import TailSums
 
 _WIDEST_TRIANGLE = 500  # a sparse matrix with more columns is cheaper to keep as it is
 _THIN = 50  # a Hessian with so many times the entries of the rows costs more than cones do
@@ -131,9 +133,15 @@ class PieceLoss:
         counts = self.probability > (0 if possible_only else -1)
         return self.model.screened(Maximum(self.model.scaling, self.pieces, counts))
 
-    def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Any:
-        parts = self.model.scaling, self.pieces, self.probability
-        return self.model.screened(CuttingPlanes(*parts, lambda y, p: (weights(y, p), 0.0)))
+    def weighted(self, spectrum: kernels.Spectrum) -> Any:
+        scaling, pieces, p = self.model.scaling, self.pieces, self.probability
+        # With a free variable for nearly every row, all rows tie, and no order is near the best.
+        is_ordered = scaling.roughness == 0 and scaling.freedom < 0.9 * len(p)
+        if is_ordered and isinstance(pieces, Largest) and pieces.is_affine and p.min() == p.max():
+            levels = TailSums(pieces.parts[0], spectrum, len(p))
+            return self.model.screened(RankBand(scaling, levels))
+        tangents = CuttingPlanes(scaling, pieces, p, lambda y, p: (spectrum.weights(y, p), 0.0))
+        return self.model.screened(tangents)
 
     def squared_hinge(self, threshold: float) -> Any:
         return self._by_tangents(kernels.SQUARED_HINGE, self.model.size, threshold)

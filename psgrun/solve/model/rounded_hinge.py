@@ -47,7 +47,7 @@ class RoundedHinge:
 
     def __init__(self, row: int, hinge: Hinge, width: float) -> None:
         self.row = row  # the sum that it belongs to
-        self.weight, self.designs, self.p, self.tail, self.has_kink = hinge
+        self.weight, self.designs, self.p, self.tail, self.has_kink, _ = hinge
         self.width, self._least = width, tol.ALMOST * width
         self._slopes: Floats = np.zeros((len(self.designs), len(self.p)))  # those in the gradient
         self._gradient = np.zeros(self.designs[0].count)

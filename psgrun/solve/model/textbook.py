@@ -1,7 +1,7 @@
 """The primitives once more, as plain cvxpy over all rows and in the user's units."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -14,7 +14,7 @@ from psgrun.data.fold import Fold
 from psgrun.data.spline import Spline
 from psgrun.functions.derive import MOST_LISTED_PAIRS
 from psgrun.functions.evaluator import Variables
-from psgrun.functions.kernels import Kernel
+from psgrun.functions.kernels import Kernel, Spectrum
 from psgrun.functions.primitives import Expression
 from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios
 from psgrun.functions.two_stage.recourse import Recourse
@@ -186,18 +186,16 @@ class RowLoss:
     def smooth(self, kernel: Kernel, unit: float) -> Expression:
         return kernel.cone(self.z / unit, self.probability, self.model.require)
 
-    def weighted(self, weights: Callable[[Floats, Floats], Floats]) -> Expression:
+    def weighted(self, spectrum: Spectrum) -> Expression:
         """Such weights integrate CVaR over its levels, or else the positive part of CVaR.
 
         Both are functions of the sums over Z's tails, which are linear between equal steps of
-        probability. Two probes tell the kinds apart: only the second drops negative losses.
+        probability.
         """
         steps = _common_steps(self.probability)
-        falling, even = np.arange(steps, 0.0, -1), np.full(steps, 1 / steps)
-        by_rank, if_negative = weights(falling, even), weights(falling - steps - 1, even)
-        if not if_negative.any():
-            return by_rank.sum() * self._positive_integral(steps)
-        drops = steps * -np.diff(by_rank, append=0)
+        if spectrum.levels:
+            return self._positive_integral(steps)
+        drops = steps * spectrum.by_level(np.ones(steps))[1]
         used = np.flatnonzero(drops > 0)
         sums = drops[used] @ self._tail_sums((used + 1) / steps) if len(used) else 0
         return sums + drops[-1] * self.mean() if drops[-1] < 0 else sums  # a deviation has no mean
