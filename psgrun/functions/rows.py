@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.common.arrays import Floats, Indices
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.linalg.factors import RowFactors
 from psgrun.linalg.moments import Moments
@@ -103,6 +103,20 @@ def recent(fold: Fold, kind: str, compute: Callable[[], Any]) -> Any:
 def moments(fold: Fold) -> Moments:
     """The fold's means and centred factor."""
     return recent(fold, "moments", lambda: factors(fold).moments(fold.runs))
+
+
+def constant_columns(fold: Fold) -> Flags:
+    """Which have one value other than 0 in all its rows."""
+
+    def compute() -> Flags:
+        values, spread = fold.matrix.values, np.linspace(0, fold.row_count - 1, 9).astype(int)
+        sample = dense(values[matrix_rows(fold, spread)])
+        found = (sample == sample[0]).all(axis=0) & (sample[0] != 0)
+        for column in np.flatnonzero(found):
+            found[column] = (dense(fold.pick(values[:, [column]])) == sample[0, column]).all()
+        return found
+
+    return recent(fold, "constant columns", compute)
 
 
 def magnitudes(fold: Fold, centred: bool) -> tuple[Floats, float]:

@@ -21,7 +21,7 @@ class Oversight(NamedTuple):
     slope: float = 0.0  # the largest of those slopes
 
 
-def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight:
+def reduced_costs(form: ConicProgram, answer: Answer, least: Floats | float) -> Oversight:
     """The duals bound the objective from below, but for this. Slopes under `least` are 0."""
     w, is_exact = answer.w, answer.is_vertex or answer.is_polished
     terms, size = np.abs(form.cost), 0.0
@@ -54,7 +54,7 @@ def reduced_costs(form: ConicProgram, answer: Answer, least: float) -> Oversight
     return _oversight(slopes, np.minimum(room, np.abs(w).max(initial=1)))
 
 
-def small_costs(form: ConicProgram, w: Floats, least: float) -> Oversight:
+def small_costs(form: ConicProgram, w: Floats, least: Floats | float) -> Oversight:
     """A search has no duals, so every cost that it can hardly have seen counts in full."""
     sizes, w = np.abs(form.cost), np.append(w, 0 * form.cost)[: len(form.cost)]
     unseen = sizes < max(tol.ALMOST, tol.NOISE / 10 * sizes.max(initial=0))

@@ -7,10 +7,13 @@ import numpy as np
 
 from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
+from psgrun.functions import variables_of
+from psgrun.functions.scenarios import Scenarios
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic import certificates
 from psgrun.solve.conic.answer import Stop
+from psgrun.solve.conic.program import ConicProgram
 from psgrun.solve.convex.refutation import conflict_of
 from psgrun.solve.convex.row_generation import Run
 from psgrun.solve.model.relaxation import Relaxation
@@ -85,8 +88,21 @@ def _oversight(relaxation: Relaxation, run: Run) -> certificates.Oversight:
     if not form.is_scaled:  # in the user's units, 0.1 + 0.2 - 0.3 beside ordinary costs is none
         least = tol.EPSILON * min(np.abs(form.cost).max(), tol.LARGE / relaxation.unit)
     if form.integer.any():
-        return certificates.small_costs(form, run.answer.w, least)
-    return certificates.reduced_costs(form, run.answer, least)
+        return certificates.small_costs(form, run.answer.w, _least_slopes(relaxation, form, least))
+    found = certificates.reduced_costs(form, run.answer, least)
+    if not found.gain:
+        return found
+    return certificates.reduced_costs(form, run.answer, _least_slopes(relaxation, form, least))
+
+
+def _least_slopes(relaxation: Relaxation, form: ConicProgram, least: float) -> Floats:
+    """Sums over scenarios that cancel, as for an intercept in `L(a) - L(b)`, leave rounding."""
+    task, slopes = relaxation.task, np.full(len(form.cost), least)
+    for call in task.calls if form.is_scaled else ():
+        if any(isinstance(argument, Scenarios) for argument in call.arguments):
+            rounding = tol.ROUNDING * relaxation.weight * relaxation.formulation.boost
+            slopes[task.variables.positions(variables_of(call))] = rounding
+    return slopes
 
 
 def _is_open(task: Task, direction: Floats) -> bool:

@@ -65,6 +65,7 @@ def smooth_guess(task: Task) -> WarmStart | None:
 def _descended(descent: Descent, rounded: list[Rounded], task: Task) -> WarmStart | None:
     # Far more free variables than rows leave the steps no curvature to go by.
     descent.most = min(descent.most, 3 * sum(term.z.size for term in descent.curved))
+    widths = [term.width for term in rounded]
     steps = -_MOST_ROUNDS  # since the last narrowing
     for _ in range(_MOST_ROUNDS):
         for term in rounded:
@@ -91,7 +92,10 @@ def _descended(descent: Descent, rounded: list[Rounded], task: Task) -> WarmStar
             goes_on = steps < _MOST_LAST_STEPS or max(factors) > _MOST_SHRINKING
         if not goes_on:
             return WarmStart(descent.x, 0.0, resting, descent.gives_way)
-    return WarmStart(descent.x, 1.0, gives_up=bool(descent.misses.any()))
+    is_near = all(
+        t.width < tol.NOTICEABLE * first for t, first in zip(rounded, widths, strict=True)
+    )
+    return WarmStart(descent.x, 0.0 if is_near else 1.0, gives_up=bool(descent.misses.any()))
 
 
 def _first_width(hinge: Hinge, sizes: Floats) -> float:

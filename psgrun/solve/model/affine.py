@@ -1,13 +1,13 @@
 """A loss per scenario that is affine in a call's variables, without a copy of the matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from psgrun.common.arrays import Floats, Indices
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import rows as fold_rows
 
@@ -99,6 +99,7 @@ class FoldLoss:
     width: int
     factored: bool = False  # whether solving factors the matrix anyway
     benchmarked: bool = True
+    ignored: Flags | None = None  # the fold's columns that count as 0
     common: bytes = b""  # the point that all folds start from, at which they share one pass
 
     @cached_property
@@ -128,7 +129,13 @@ class FoldLoss:
         return fold_rows.losses(self.fold, self._own(x))
 
     def _own(self, x: Floats) -> Floats:
-        return x if self.places is None else x[self.places]
+        return self._without_ignored(x if self.places is None else x[self.places])
+
+    def _without_ignored(self, per_column: Any) -> Any:
+        if self.ignored is None:
+            return per_column
+        kept = per_column * ~self.ignored
+        return kept.tocsr() if sparse.issparse(kept) else kept
 
     def rows(self, index: Indices) -> AffineRows:
         values, benchmark = self.fold.matrix.values, self._benchmark
@@ -166,7 +173,13 @@ class FoldLoss:
         triangle = fold_rows.moments(self.fold).triangle
         return AffineRows(self._widened(-triangle[:, :-1]), triangle[:, -1])
 
+    def varying(self) -> "FoldLoss":
+        """Without its constant columns. Centring would leave their rounding, as if a slope."""
+        constant = fold_rows.constant_columns(self.fold)
+        return replace(self, ignored=constant) if constant.any() else self
+
     def _widened(self, slopes: Any) -> Any:
+        slopes = self._without_ignored(slopes)
         if self.places is None:
             return slopes
         if sparse.issparse(slopes):
@@ -203,6 +216,9 @@ class PairLoss:
 
     def mean(self) -> AffineRows:
         return self.first.mean().plus(self.second.mean(), self.sign)
+
+    def varying(self) -> "PairLoss":
+        return replace(self, first=self.first.varying(), second=self.second.varying())
 
     def spread(self) -> AffineRows:
         return stacked(self.first.spread(), self.second.spread())

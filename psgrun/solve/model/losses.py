@@ -193,8 +193,9 @@ class SourceLoss(PieceLoss):
         return cls(model, lambda: pieces, lambda: source.probability, *parts)
 
     def centred(self, like: "SourceLoss") -> "SourceLoss":
-        centre = self.source.mean() if like is self else self.source.total(like.all_weights())
-        return self.of(self.model, self.source, self.sign, centre)
+        source = self.model.shared((self.source, "varying"), self.source.varying)
+        centre = source.mean() if like is self else source.total(like.all_weights())
+        return self.of(self.model, source, self.sign, centre)
 
     def negated(self) -> "SourceLoss":
         return self.of(self.model, self.source, -self.sign, self.centre)

@@ -24,7 +24,8 @@ class RankBand(Hinges):
         super().__init__(
             replace(scaling, roughness=1.0), cast(Pieces, levels), levels.weights, None
         )
-        self.levels, self.last = levels, scaling.guess / scaling.steps
+        self.levels = levels
+        self.last: Floats = scaling.guess / scaling.steps
 
     def bind(self, cost: float | None, misplaced: float | None = None) -> Linear:
         """Where the levels' own factors change, kinks are far stronger, so those go in at once."""

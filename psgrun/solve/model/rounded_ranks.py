@@ -36,7 +36,10 @@ class RoundedRanks:
             -self._falling, [-width - self._thresholds, width - self._thresholds]
         )
         self._lift_by(0.0)
-        self.value = self.weight * float(self._factors @ self._sums) - self._bias
+        value = float(self._factors @ self._sums)
+        if not self._factors.any():  # steps would crawl where it is flat, so a slope leads back
+            value, self._factors[-1] = -self._rounded[0], -1 / len(z)
+        self.value = self.weight * value - self._bias
 
     def _lift_by(self, lift: float) -> None:
         """Take the levels' factors from losses that are higher by so much."""
@@ -105,7 +108,7 @@ class RoundedRanks:
 
     def hessian(self, variables: Indices) -> Floats:
         """Of the term, or of its negative if it is concave. Rows bend about their window's mean."""
-        if not self._factors.any():  # it is flat here, so the bend ahead must limit the step
+        if not self._bends.any():  # the bend ahead must limit the step
             self._lift_by(-self._rounded[len(self.z) // 10])
         sizes, bent = self._stops - self._starts, self._bent()
         places = np.flatnonzero(self._in_windows(1.0 * bent))

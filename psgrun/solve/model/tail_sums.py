@@ -75,7 +75,7 @@ class TailSums:
         before = np.cumsum(base[rows]) - base[rows]
         shares = np.empty(self.count)
         shares[rows] = np.where(base[rows] < 0, np.clip(before / -base[rows], 0, 1), 1)
-        has_end = self.spectrum.levels and 0 < shares.sum() < self.count
+        has_end = self.spectrum.levels and 1 < shares.sum() < self.count - 1
         return self.loss.total(shares / shares.sum()) if has_end else None
 
     def at(self, base: Floats, index: Indices, piece: Indices) -> Floats:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import minimize
 from tables import INVESTED, is_tied, matrix, returns, solve
 
@@ -136,3 +137,31 @@ def test_runs_in_threads_leave_the_warning_filters_alone(monkeypatch):
         statuses = {r.status for r in pool.map(lambda _: solve(statement, **DATA), range(6))}
     monkeypatch.undo()
     assert statuses == {"optimal"}
+
+
+@pytest.mark.parametrize("columns", [4, 31])
+@pytest.mark.parametrize("make", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "cvar_dev(0.9, matrix_fit)",
+        "meanabs_dev(matrix_fit)",
+        "gini_dev(matrix_fit)",
+        "meanabs_pen(L(matrix_first) - L(matrix_second))",
+        "pm_pen(-1, L(matrix_first) - L(matrix_second))",
+    ],
+)
+def test_an_intercept_that_cancels_is_a_tie_and_no_slope(term, make, columns):
+    rng = np.random.default_rng(1)
+    values, target = rng.normal(size=(120, columns)), rng.standard_t(3, 120)
+
+    def fit(values):
+        header, table = matrix(values, target)
+        parts = {"fit": table, "first": table[:37], "second": table[37:100]}
+        given = {f"matrix_{name}": (header, make(part)) for name, part in parts.items()}
+        return solve(f"minimize\n {term}\n", **given)
+
+    without, result = fit(values), fit(np.column_stack([values, np.full(120, 0.3)]))
+    assert result.status == "optimal" and is_tied(result)
+    assert result.objective == pytest.approx(without.objective, rel=1e-8)
+    assert result.coordinates[-1] == pytest.approx(0, abs=1e-9)
