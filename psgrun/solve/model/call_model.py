@@ -5,7 +5,6 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
@@ -21,7 +20,7 @@ from psgrun.solve.conic.program import Linear, ProgramBuilder
 from psgrun.solve.model import big_m, quantiles
 from psgrun.solve.model.affine import Affine, AffineRows, FoldLoss, Listed, PairLoss, entry_count
 from psgrun.solve.model.call_scaling import CallScaling, WarmStart
-from psgrun.solve.model.compile import Placeholder
+from psgrun.solve.model.compile import Placeholder, port
 from psgrun.solve.model.cutting_planes import CuttingPlanes
 from psgrun.solve.model.distance import add_distance
 from psgrun.solve.model.drawdown_columns import drawdown_columns
@@ -83,7 +82,7 @@ class CallModel:
         self.scaling = CallScaling(self.program, columns, *parts)
 
     def placeholder(self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]) -> Any:
-        self.placeholders.append(Placeholder(cp.Variable(shape), bind))
+        self.placeholders.append(Placeholder(port(len(self.placeholders), shape), bind))
         return self.placeholders[-1].variable
 
     def screened(self, screen: Screen) -> Any:
@@ -172,7 +171,9 @@ class CallModel:
         assert isinstance(fold, Fold)  # splines have become folds by now
         places = None if fold.columns == self.names else self._places(fold.columns)
         parts = fold, places, len(self.names), fold.matrix in self.task.variables.factored
-        return self.shared((fold, self.names), lambda: FoldLoss(*parts))
+        is_common = self.formulation.guess.is_common and fold.is_most
+        common = self.scaling.guess.tobytes() if is_common else b""
+        return self.shared((fold, self.names), lambda: FoldLoss(*parts, common=common))
 
     def loss(self, scenarios: Scenarios) -> Any:
         given: Any = scenarios.source

@@ -5,6 +5,7 @@ import pytest
 from tables import INVESTED, matrix, returns
 
 import psgrun
+from psgrun.functions import rows
 from psgrun.solve.convex import warm_start
 from psgrun.solve.model.call_scaling import WarmStart
 
@@ -15,6 +16,19 @@ FOLDS = "for {fit; test} = CrossValidation(4, matrix_r)\n"
 def data():
     values = returns(np.random.default_rng(2), 20_000, 5)
     return {"matrix_r": matrix(values), "matrix_ones": matrix(np.ones(5))}
+
+
+def test_no_point_takes_two_passes(data, monkeypatch):
+    points, product = [], rows.product
+
+    def spy(fold, x):
+        points.extend([tuple(x.round(9))] * (fold.row_count > 1))
+        return product(fold, x)
+
+    monkeypatch.setattr(rows, "product", spy)
+    study = psgrun.run(f"{FOLDS}minimize\n cvar_risk(0.9, fit)\n{INVESTED}", data, jobs=1)
+    assert study.succeeded
+    assert len(set(points)) == len(points) > 4
 
 
 @pytest.mark.parametrize("options", ["", ", shuffle=1"])
