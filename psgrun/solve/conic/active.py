@@ -13,6 +13,8 @@ from psgrun.solve.conic.cones import Boundaries, Cones
 from psgrun.solve.conic.kkt import Entries
 from psgrun.solve.conic.program import ConicProgram
 
+_NO_CONES, _NO_FLAGS = Cones(()), np.zeros(0, bool)
+
 
 def least_dual(answer: Answer) -> float:
     """A smaller dual is rounding, and counts as 0."""
@@ -35,11 +37,12 @@ class Active:
         least = least_dual(answer)
         rows = _sides(values, duals, form.row_lower, form.row_upper, least)
         columns = _sides(w, answer.column_duals, form.lower, form.upper, least)
-        cones, (pressed, corner) = Cones(form.cones), np.zeros((2, 0), bool)
-        if form.cones:
-            near, forces = Boundaries(cones, w), cones.lengths(answer.column_duals[cones.columns])
-            pressed = forces > np.maximum(near.depths, least)
-            corner = (cones.largest(w[cones.columns]) < tol.INTERIOR) | ~near.is_smooth
+        if not form.cones:
+            return cls(rows, columns, _NO_CONES, _NO_FLAGS, _NO_FLAGS)
+        cones = Cones(form.cones)
+        near, forces = Boundaries(cones, w), cones.lengths(answer.column_duals[cones.columns])
+        pressed = forces > np.maximum(near.depths, least)
+        corner = (cones.largest(w[cones.columns]) < tol.INTERIOR) | ~near.is_smooth
         return cls(rows, columns, cones, pressed & ~corner, pressed & corner)
 
     @property

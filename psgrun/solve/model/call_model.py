@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from psgrun.common.arrays import Floats, Indices
+from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import variables_of
 from psgrun.functions.kernels import Kernel, Taylor
@@ -75,11 +75,16 @@ class CallModel:
         self.takes_cones = not (task.solver or task.is_discrete)  # the usual solvers do
         self.names = variables_of(self.call)
         columns = task.variables.positions(self.names)
-        inside = np.minimum(guess.x - task.lower, task.upper - guess.x) > tol.SOLVER * scale.columns
-        inside &= True if guess.resting is None else ~guess.resting
-        freedom = max(int(inside[columns].sum()), 1)
+        freedom = int(np.count_nonzero(self.shared("inside", self._inside)[columns])) or 1
         parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
         self.scaling = CallScaling(self.program, columns, *parts)
+
+    def _inside(self) -> Flags:
+        """The variables that the guess leaves off their bounds and kinks."""
+        task, guess = self.task, self.formulation.guess
+        room = np.minimum(guess.x - task.lower, task.upper - guess.x)
+        inside = room > tol.SOLVER * self.formulation.scale.columns
+        return inside if guess.resting is None else inside & ~guess.resting
 
     def placeholder(self, shape: tuple[int, ...], bind: Callable[[float | None], Linear]) -> Any:
         self.placeholders.append(Placeholder(port(len(self.placeholders), shape), bind))
