@@ -162,6 +162,21 @@ def test_a_dense_dual_starts_from_its_optimal_basis_unless_its_equations_depend(
     assert model.getObjectiveValue() == pytest.approx(best)
 
 
+def test_sifting_frees_more_columns_where_the_cheapest_cannot_meet_a_row():
+    rng, widths = np.random.default_rng(0), []
+    rows = [(-INF, row, 9) for row in rng.random((200, 20)).tolist()] + [(1, [1] * 20, 1)]
+    form = program(np.arange(20.0).tolist(), rows, 0, 0.1, False, np.eye(20).tolist())
+
+    class Counted(clarabel.Clarabel):
+        def solve(self, form, limits):
+            widths.append(len(form.cost))
+            return super().solve(form, limits)
+
+    answer = sifting.Sifting(Counted(), None).solve(form, Limits(INF))
+    assert answer.w == pytest.approx([0.1] * 10 + [0] * 10, abs=1e-8)
+    assert widths == [4, 13]
+
+
 def test_daqp_stops_at_the_deadline():
     rng = np.random.default_rng(0)
     rows, room = rng.normal(size=(600, 300)), np.ones(900)
