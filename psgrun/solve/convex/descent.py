@@ -24,7 +24,7 @@ from psgrun.solve.scaling.scale import Scale
 from psgrun.solve.task import Task
 
 _log = logging.getLogger(__name__)
-_FEWEST_ENTERING = 30
+_FEWEST_ENTERING, _FEWEST_ROOM = 30, 5
 _SHARES = (*0.5 ** np.arange(12), 0.0)  # of a step
 _MOST_SETBACKS = 8
 _MOST_COLUMNS = 2500
@@ -77,6 +77,9 @@ class Descent:
         self._is_linear = np.array([not (s.smooth or s.hinges) for s in composite.sums[1:]], bool)
         self.promised = np.inf  # the gain of the last step, had it been whole and all sums linear
         self.setbacks = 0
+        # With an L1 term, fewer variables move than there are rows, so the set need not be larger.
+        is_thinned = bool(self.segments.distances) and not hinges
+        self._rank = is_thinned * sum(len(term.z) for term in self.terms)
         self.measure()
         # The sums' weights in the Hessian, which follow the duals down only by degrees.
         sizes = [row.magnitude(scale.sizes) or 1.0 for row in scale.sections]
@@ -122,6 +125,8 @@ class Descent:
         count = min(most, 2 * int(np.sum(pulls[candidates] > 0)) + (not chosen.any()))
         if self.misses[self._is_linear | (self.duals == 0)].any() or self.gives_way:
             count = most  # the duals may not tell yet who can help
+        if (room := self._rank - int(chosen.sum()) - 1) >= _FEWEST_ROOM:
+            count = min(count, room)  # a singular Hessian makes the step ten times as slow
         if self._kept.any():  # a move may need partners that go the other way, so not all may turn
             count = min(count, (len(candidates) + 1) // 2)
         if count < len(candidates):

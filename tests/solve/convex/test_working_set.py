@@ -139,3 +139,12 @@ def test_a_fold_gives_the_same_bytes_alone():
     cycle = f"for {{#fit; #test}} = CrossValidation(3, matrix_fit)\n{fit.format('#fit')}"
     alone = solve(fit.format("cutout(2, 3, matrix_fit)"), **given)
     assert psgrun.run(cycle, given, jobs=1)[1].coordinates.tobytes() == alone.coordinates.tobytes()
+
+
+def test_a_lasso_that_nearly_fits_exactly_keeps_its_set_within_the_rows(caplog):
+    statement, given = LASSO.replace("0.3", "0.04"), data(7)
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(statement, **given)
+    (model,) = psgrun.to_cvxpy(statement, given).values()
+    assert result.objective == pytest.approx(model.problem.solve(cp.CLARABEL), rel=1e-6)
+    assert 100 < max(map(int, re.findall(r"on (\d+) of", caplog.text))) < 120
