@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from psgrun.common.arrays import Floats
+from psgrun.functions.scenarios import folds_in
 from psgrun.solve import tolerances as tol
 from psgrun.solve.convex.descent import Descent, Rounded
 from psgrun.solve.model.call_scaling import WarmStart
-from psgrun.solve.model.composite import Hinge
+from psgrun.solve.model.composite import Composite, Hinge
 from psgrun.solve.model.composite_reader import composite_of
 from psgrun.solve.model.rounded_hinge import RoundedHinge
 from psgrun.solve.model.rounded_ranks import RoundedRanks
@@ -20,7 +21,10 @@ from psgrun.solve.scaling.scale import scale_for
 from psgrun.solve.task import Task
 
 _MOST_ROUNDS, _MOST_LAST_STEPS = 80, 6
-_MOST_HINGES = 4  # each takes its own passes over the matrix
+_MOST_HINGES, _MOST_CALLS = 4, 8  # each takes its own passes over the matrix
+_FEWEST_COLUMNS, _FEWEST_RANKED, _FEWEST_FOR_MAXIMUM = 30, 12, 150
+# Rows per column, beyond which programs on samples may be quicker. They cost more with a limit.
+_TALL, _TALL_LIMIT, _TALLEST = 250, 350, 2000
 _FIRST_WIDTH = 5.0  # times the losses' spread where the variables have their expected sizes
 _MOST_SHRINKING = 3.0
 _SETTLED = 0.6  # the gain of a step, against what the rounding costs
@@ -34,14 +38,15 @@ class _RoughDescent(Descent):
 
 
 def smooth_guess(task: Task) -> WarmStart | None:
-    """None if the task has another shape, or too many variables that move."""
-    if (composite := composite_of(task, with_hinges=True)) is None:
+    """None if the task has another shape, too many variables that move, or a quicker way."""
+    count = len(task.lower)
+    if not _may_pay(task) or (composite := composite_of(task, with_hinges=True)) is None:
         return None
     hinges = [(row, hinge) for row, each in enumerate(composite.sums) for hinge in each.hinges]
-    if not 0 < len(hinges) <= _MOST_HINGES:
+    if not (0 < len(hinges) <= _MOST_HINGES and _pays(task, composite, *hinges[0])):
         return None
     scale = scale_for(task)
-    count, own = len(task.lower), len(composite.sums[0].slopes) - len(task.lower)
+    own = len(composite.sums[0].slopes) - count
     sizes = np.pad(scale.sizes, (0, own))
     rounded = [
         (RoundedRanks if hinge.spectrum else RoundedHinge)(row, hinge, _first_width(hinge, sizes))
@@ -60,6 +65,31 @@ def smooth_guess(task: Task) -> WarmStart | None:
     kinks = {key: guess.x[variable] for key, variable in composite.thresholds.items()}
     resting = None if guess.resting is None else guess.resting[:count]
     return replace(guess, x=guess.x[:count], resting=resting, thresholds=kinks)
+
+
+def _may_pay(task: Task) -> bool:
+    """What can be told before the models are read."""
+    rows, count = task.most_scenarios, len(task.lower)
+    if any(call.function.ranked for call in task.calls):  # their tangents gain nothing from samples
+        return count >= _FEWEST_RANKED and bool(task.objective)
+    if count < _FEWEST_COLUMNS or sum(call.function.screened for call in task.calls) > _MOST_CALLS:
+        return False
+    if any(constraint.is_screened for constraint in task.constraints):
+        return 0 < rows <= _TALL_LIMIT * count
+    folds = (fold for call in task.calls for fold in folds_in(call))
+    has_other_guess = task.start is not None or not all(fold.is_whole for fold in folds)
+    return 0 < rows <= (_TALL if has_other_guess else _TALLEST) * count
+
+
+def _pays(task: Task, composite: Composite, row: int, hinge: Hinge) -> bool:
+    """Programs on samples are quick to find the few rows of a lone tail or of a maximum."""
+    if not hinge.tail or sum(len(each.hinges) + len(each.smooth) for each in composite.sums) > 1:
+        return True
+    if not row and task.most_scenarios > _TALL * len(task.lower):
+        return False
+    suits_maximum = len(task.lower) >= _FEWEST_FOR_MAXIMUM
+    suits_maximum &= not (row and hinge.designs[0].is_sparse)
+    return suits_maximum or hinge.tail * len(hinge.p) >= 2
 
 
 def _descended(descent: Descent, rounded: list[Rounded], task: Task) -> WarmStart | None:

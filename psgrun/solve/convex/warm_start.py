@@ -29,16 +29,12 @@ from psgrun.solve.task import Task
 _THINNING = 5  # each sample has this many times the rows of the one before
 _FEWEST_ROWS = 400
 _FEWEST_SHARED_ROWS, _MANY_FOLDS = 200, 15
-_FEWEST_COLUMNS = 30  # for a smooth guess
-_FEWEST_RANKED = 12  # columns, likewise
-_TALLEST = 250  # rows per column, likewise
-_TALLEST_LIMIT = 350  # programs on samples cost more where scenarios are in a constraint
 
 
 def warm_start(task: Task, fixing: Fixing | None = None) -> WarmStart:
     """For folds, the solution on all rows, which they share. Otherwise that of a sample."""
     rows = task.most_scenarios
-    if not (fixing or task.solver) and _is_wide(task, rows) and (guess := smooth_guess(task)):
+    if not (fixing or task.solver) and (guess := smooth_guess(task)):
         return guess
     # A point from a search, or one that time cuts short, may depend on the guess. That guess must
     # not have seen held-out rows.
@@ -73,17 +69,6 @@ def _held(task: Task) -> Floats | None:
             held = term.call.arguments[0].entries(task.variables.names)
             return np.clip(held, task.lower, task.upper)
     return None
-
-
-def _is_wide(task: Task, rows: int) -> bool:
-    """Whether Newton steps on all rows are quicker than programs on samples of them."""
-    count = len(task.lower)
-    if any(call.function.ranked for call in task.calls):  # their tangents gain nothing from samples
-        return count >= _FEWEST_RANKED and bool(task.objective)
-    has_limit = any(constraint.is_screened for constraint in task.constraints)
-    return (
-        count >= _FEWEST_COLUMNS and 0 < rows <= (_TALLEST_LIMIT if has_limit else _TALLEST) * count
-    )
 
 
 def _enough_for_all(task: Task) -> int:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # loads `optimize`, which is slow to import, at its first use
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.functions.distribution import Sample
@@ -19,6 +18,7 @@ from psgrun.solve.model.composite import Hinge
 
 _BATCH_ENTRIES = 200_000  # of dense rows that stay in the processor's cache
 _ROWS_PER_VARIABLE, _FEWEST_ROWS = 6, 1000  # that stand for all dense rows in a Hessian
+_MOST_ROOT_STEPS = 30
 _MOST_STUCK = 2  # narrowings in a row that shed no rows
 
 
@@ -183,12 +183,12 @@ def _threshold(width: float, tail: float, z: Floats, p: Floats) -> float:
     above, below = z > quantile + 3 * width, z < quantile - 3 * width
     near, rest = np.flatnonzero(~(above | below)), tail - p @ above
     z, p = z[near] - quantile, p[near]
-
-    def surplus(t: float) -> float:
-        return float(p @ _shares(z - t, width) - rest)
-
-    if not surplus(-2 * width) > 0 > surplus(2 * width):
-        return quantile
-    return quantile + scipy.optimize.brentq(
-        surplus, -2 * width, 2 * width, xtol=tol.ALMOST * width, disp=False
-    )
+    t, low, high = 0.0, -2 * width, 2 * width
+    for _ in range(_MOST_ROOT_STEPS):  # Newton's, within a bracket; the sum is piecewise linear
+        surplus, bent = p @ _shares(z - t, width) - rest, p @ (np.abs(z - t) < width)
+        if abs(surplus) <= tol.SOLVER * tail:
+            break
+        low, high = (t, high) if surplus > 0 else (low, t)
+        t += 2 * width * surplus / bent if bent else np.inf
+        t = t if low < t < high else (low + high) / 2
+    return float(quantile + t)

@@ -72,6 +72,23 @@ def test_few_small_programs_reach_the_optimum_of_the_whole(name, caplog):
     assert len(heights) <= 4 and max(heights) < 500
 
 
+@pytest.mark.parametrize(
+    ("objective", "is_guessed"),
+    [
+        ("meanabs_dev(matrix_r)", True),
+        ("max_cvar_risk(0.9, matrix_r, matrix_other)", True),
+        ("meanabs_dev(cutout(1, 9, matrix_r))", False),
+        ("cvar_risk(0.9, matrix_r)", False),
+    ],
+)
+def test_tall_data_go_to_samples_for_a_lone_tail_and_for_folds(objective, is_guessed, caplog):
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(f"minimize\n {objective}\n{INVESTED}", **data(5, 9000, 30))
+    assert (
+        result.status == "optimal" and bool(re.search(r"of 3\d columns", caplog.text)) == is_guessed
+    )
+
+
 def park_all_but_the_last(monkeypatch):
     def guess(task):
         return WarmStart(np.eye(len(task.lower))[-1], 0.0)

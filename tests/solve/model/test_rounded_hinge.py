@@ -51,6 +51,18 @@ def test_levelling_gives_the_value_without_rounding(form):
     assert before > true + 0.01 and wide.value == pytest.approx(true)
 
 
+@pytest.mark.parametrize("width", [1e-6, 0.01, 1.0, 1e3])
+@pytest.mark.parametrize("tail", [1e-3, 0.3, 0.99])
+def test_the_shares_fill_the_tail_even_among_equal_losses(tail, width):
+    term = rounded(1, tail, True, width)
+    z = np.random.default_rng(0).integers(0, 9, (1, ROWS)) * 1.0
+    term.move_to(z)
+    value = term.value
+    term.move_to(z + 1)
+    assert term.value - value == pytest.approx(2 * tail, rel=1e-6)
+    assert term._chain()[0].sum() == pytest.approx(tail, rel=1e-6)
+
+
 def test_narrowing_ends_when_the_bent_rows_keep_their_shares():
     term = rounded(1, 0.0, True, 1.0)
     z = np.linspace(-0.9, 0.9, ROWS)[None]
