@@ -83,7 +83,8 @@ def _may_pay(task: Task) -> bool:
 
 def _pays(task: Task, composite: Composite, row: int, hinge: Hinge) -> bool:
     """Programs on samples are quick to find the few rows of a lone tail or of a maximum."""
-    if not hinge.tail or sum(len(each.hinges) + len(each.smooth) for each in composite.sums) > 1:
+    count = sum(len(each.hinges) + len(each.smooth) for each in composite.sums)
+    if count > 1 or hinge.spectrum or not hinge.tail:
         return True
     if not row and task.most_scenarios > _TALL * len(task.lower):
         return False

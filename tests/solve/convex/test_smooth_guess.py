@@ -77,6 +77,7 @@ def test_few_small_programs_reach_the_optimum_of_the_whole(name, caplog):
     [
         ("meanabs_dev(matrix_r)", True),
         ("max_cvar_risk(0.9, matrix_r, matrix_other)", True),
+        ("cvar2_risk(0.9, matrix_fit)", True),
         ("meanabs_dev(cutout(1, 9, matrix_r))", False),
         ("cvar_risk(0.9, matrix_r)", False),
     ],
