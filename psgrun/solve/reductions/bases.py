@@ -74,11 +74,16 @@ def _orthogonalized(call: Call, fold: Fold, free: Any) -> Substitution | None:
         before = np.flatnonzero(novelty[:column] > 10 * tol.EPSILON)
         sizes = np.linalg.norm(sample[:, before], axis=0)
         shares = np.linalg.lstsq(sample[:, before] / sizes, sample[:, column])[0]
+        if novelty[column] <= 10 * tol.EPSILON * np.abs(shares).sum() / lengths[column]:
+            novelty[column] = 0  # it is dependent, but for the rounding of that sum
+            continue
         shares *= (np.abs(shares) > tol.NOTICEABLE * lengths[column]) / sizes
         sample[:, column] -= sample[:, before] @ shares
         design[:, free[column]] -= design[:, free[before]] @ shares
         to_raw[:, column] -= to_raw[:, before] @ shares
     moved = np.count_nonzero(to_raw, axis=0) + np.count_nonzero(to_raw, axis=1) > 2
+    if not moved.any():
+        return None
     renamed = {fold.columns[k]: f"{fold.columns[k]} in {fold.label}" for k in free[moved]}
     columns = tuple(renamed.get(name, name) for name in fold.columns)
     benchmark = None if fold.matrix.benchmark is None else fold.benchmark()

@@ -13,6 +13,7 @@ from psgrun.functions.families.linear import LINEARMULTI
 from psgrun.functions.record import Call, Term
 from psgrun.problem import Constraint
 from psgrun.result import Status
+from psgrun.solve import tolerances as tol
 from psgrun.solve.reductions.bases import Substitution, substitutions
 from psgrun.solve.task import Outcome, Task, is_feasible, meets
 
@@ -67,7 +68,12 @@ class ChangeOfBasis:
         at = task.at(x)
         if not is_feasible(task, at):
             return Outcome(Status.FAILED, notes=(_LOST_DIGITS,), solver=outcome.solver)
-        if not meets(task, at, recheck.total(self.inner.objective, outcome.at)):
+        # Huge coefficients excuse much rounding, but none that shows beside the data themselves.
+        value, size = (
+            f(self.inner.objective, outcome.at) for f in (recheck.total, recheck.magnitude)
+        )
+        is_off = abs(recheck.total(task.objective, at) - value) > tol.NOTICEABLE * size
+        if is_off or not meets(task, at, value):
             outcome = replace(outcome, status=Status.FEASIBLE, notes=(*outcome.notes, _LOST_DIGITS))
         tied = [name for name in outcome.tied if name in task.variables.names]
         tied += [name for c in self.left_out if set(c.hidden) & set(outcome.tied) for name in c.raw]

@@ -36,3 +36,15 @@ def test_exactly_dependent_columns_stay_a_tie():
     result = solve("minimize\n kb_err(0.31, matrix_d)", matrix_d=matrix(values, TARGET))
     assert is_tied(result)
     assert result.point["x2"] == pytest.approx(2 * result.point["x1"])
+
+
+@pytest.mark.parametrize("seed", range(8, 16))
+def test_columns_that_depend_exactly_are_a_tie_and_not_a_new_variable(seed):
+    """Each row stands twice, so the rank is half the number of columns."""
+    rng = np.random.default_rng(seed)
+    values = np.tile(np.round(2 * rng.standard_t(4, (55, 110))), (2, 1))
+    target = rng.normal(size=110)
+    result = solve("minimize\n meanabs_err(matrix_d)\n", matrix_d=matrix(values, target))
+    assert result.status == "optimal" and is_tied(result)
+    assert result.objective == pytest.approx(np.abs(target[:55] - target[55:]).mean() / 2)
+    assert np.abs(result.coordinates).max() < 10
