@@ -115,3 +115,29 @@ def test_rounding_in_large_duals_does_not_hide_a_tie(seed):
     result = solve(f"minimize\n drawdown_dev_max_g(matrix_r)\n{INVESTED}", **data)
     assert is_tied(result)
     assert result.coordinates[:2] == pytest.approx(result.coordinates[2:], abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_optima_without_end_do_not_inflate_the_scale(seed):
+    """An interior point lies far out among them, and further in every larger scale."""
+    rng = np.random.default_rng(seed)
+    values, target = rng.standard_t(4, (50, 50)), 8 * rng.normal(size=50)
+    result = solve("minimize\n pm2_pen(0, matrix_d)\n", matrix_d=matrix(values, target))
+    x = cp.Variable(50)
+    cp.Problem(cp.Minimize(cp.sum_squares(x)), [values @ x >= target]).solve(cp.CLARABEL)
+    assert result.status == "optimal" and is_tied(result)
+    assert result.coordinates == pytest.approx(x.value, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "term", ["cvar_dev(0.9, ", "variance(", "st_dev(", "lp_norm_stochastic(3, "]
+)
+def test_a_wide_tie_at_no_risk(term):
+    gains = returns(np.random.default_rng(5), 25, 160)
+    gains = (gains - gains.mean(axis=0)) * np.tile([1, -1], 80)
+    given = {"matrix_r": matrix(gains), "matrix_ones": matrix(np.ones(160))}
+    result, x = solve(f"minimize\n {term}matrix_r)\n{INVESTED}", **given), cp.Variable(160)
+    conditions = [100 * gains @ x == 0, cp.sum(x) == 1, x >= 0]
+    cp.Problem(cp.Minimize(100 * cp.sum_squares(x)), conditions).solve(cp.CLARABEL)
+    assert result.status == "optimal" and is_tied(result)
+    assert result.coordinates == pytest.approx(x.value, abs=1e-6)
