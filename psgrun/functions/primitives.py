@@ -82,8 +82,8 @@ class Primitives(Protocol):
     def largest(self, losses: Sequence[Loss]) -> Loss:
         """The largest loss of each row, with the first one's probabilities."""
 
-    def drawdowns(self, losses: Sequence[Loss]) -> Loss:
-        """The drawdowns of all paths, pooled with equal weights."""
+    def drawdowns(self, losses: Sequence[Loss], is_smooth: bool) -> Loss:
+        """Those of all paths, pooled with equal weights. `is_smooth`: a kernel will be applied."""
 
     def affine(self, columns: Sequence[str], slopes: Any, constant: Floats | float) -> Expression:
         """`slopes @ x + constant`: a vector if `slopes` is a matrix, dense or sparse."""

@@ -20,21 +20,21 @@ def _of_drawdowns(measure: Measure, losses: list[Distribution], level: float) ->
     return measure.value(Sample(drawdowns.ravel()), level)
 
 
-_PATHS = Combination(
-    "{}, with the drawdowns of all paths in place of Z",
-    _of_drawdowns,
-    lambda measure, losses, level, model: measure_model(
-        measure, model.drawdowns(losses), level, model
-    ),
-    rises=False,
-)
-_PATH = replace(_PATHS, formula="{}, with the drawdowns in place of Z", variadic=False)
 _MEAN = replace(MEAN, curvature=Curvature.CONVEX)
 _ULCER = Measure(
     "sqrt(E Z^2)",
     lambda z, _: math.sqrt(z.mean_square()),
     lambda z, _, model: z.smooth(kernels.norm(2), model.size),
 )
+_PATHS = Combination(
+    "{}, with the drawdowns of all paths in place of Z",
+    _of_drawdowns,
+    lambda measure, losses, level, model: measure_model(
+        measure, model.drawdowns(losses, measure in (ENTROPIC, _ULCER)), level, model
+    ),
+    rises=False,
+)
+_PATH = replace(_PATHS, formula="{}, with the drawdowns in place of Z", variadic=False)
 
 FUNCTIONS = (
     *family(MAXIMUM, "drawdown_dev_max", combination=_PATH),

@@ -36,7 +36,8 @@ from psgrun.solve.task import Task
 Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
 # A row for each drawdown is cheaper than finding their peaks, up to the entries of so many dense
 # rows per variable.
-_WRITTEN = 3
+_WRITTEN = 5
+_MOST_CONES = 1100  # on dense paths; with more, Clarabel's factors fill up
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,11 +213,13 @@ class CallModel:
             self, lambda: self.shared(parts, lambda: Largest(parts)), losses[0].all_weights
         )
 
-    def drawdowns(self, losses: Sequence[Any]) -> PieceLoss:
+    def drawdowns(self, losses: Sequence[Any], is_smooth: bool) -> PieceLoss:
         paths = [loss.all_pieces().parts[0] for loss in losses]
         length = len(losses[0].all_weights())
         count = length * len(paths)
-        if sum(entry_count(path, length) for path in paths) <= _WRITTEN * len(self.names) ** 2:
+        # Tangents of a smooth measure take the more rounds, the more variables there are.
+        rows_each = max(_WRITTEN, (is_smooth and count <= _MOST_CONES) * len(self.names) / 4)
+        if sum(entry_count(path, length) for path in paths) <= rows_each * len(self.names) ** 2:
             return self._written_drawdowns(paths, length)
         pieces, p = self.shared(
             (Drawdowns, *paths), lambda: (Drawdowns.of(paths, length), np.full(count, 1 / count))

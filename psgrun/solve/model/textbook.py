@@ -82,7 +82,7 @@ class Textbook:
             return losses[0]
         return replace(losses[0], z=cp.maximum(*(loss.z for loss in losses)))
 
-    def drawdowns(self, losses: Sequence[Any]) -> "RowLoss":
+    def drawdowns(self, losses: Sequence[Any], is_smooth: bool) -> "RowLoss":
         paths = [cp.Variable(loss.z.size, nonneg=True) for loss in losses]
         for drawdown, loss in zip(paths, losses, strict=True):
             if drawdown.size > 1:

@@ -148,3 +148,22 @@ def test_a_lasso_that_nearly_fits_exactly_keeps_its_set_within_the_rows(caplog):
     (model,) = psgrun.to_cvxpy(statement, given).values()
     assert result.objective == pytest.approx(model.problem.solve(cp.CLARABEL), rel=1e-6)
     assert 100 < max(map(int, re.findall(r"on (\d+) of", caplog.text))) < 120
+
+
+@pytest.mark.parametrize("bound", [None, 0.9])
+@pytest.mark.parametrize(
+    "call", ["pm_pen_ni(0,", "meanabs_pen_ni(", "avg_cvar_risk_ni(0.9,", "meansquare_ni("]
+)
+def test_normal_measures_reach_the_optimum_that_the_whole_program_has(call, bound):
+    rng, term = np.random.default_rng(0), f" {call} matrix_means, matrix_variances)\n"
+    given = {
+        "matrix_means": matrix(rng.uniform(-1, 1, 60)),
+        "matrix_variances": matrix(rng.uniform(4, 9, 60)),
+        "matrix_other": matrix(rng.normal(size=60)),
+        "matrix_ones": matrix(np.ones(60)),
+    }
+    limited = f"maximize\n linear(matrix_other)\nConstraint: <= {bound}\n{term}"
+    statement = (limited if bound else f"minimize\n{term}") + INVESTED
+    result, (whole,) = solve(statement, **given), psgrun.run(statement, given, solver="CLARABEL")
+    assert (result.status, result.solver, whole.status) == ("optimal", "DAQP", "optimal")
+    assert result.coordinates == pytest.approx(whole.coordinates, abs=1e-6)

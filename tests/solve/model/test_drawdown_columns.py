@@ -1,0 +1,27 @@
+"""Drawdowns of long sparse paths are written by their recursion, in one program."""
+
+import logging
+import re
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+from tables import INVESTED, matrix, returns, solve
+
+import psgrun
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
+@pytest.mark.parametrize("call", ["cdar_dev(0.9,", "drawdown_dev_avg(", "ulcer_dev("])
+def test_sparse_paths_reach_the_textbook_optimum(call, caplog):
+    rng = np.random.default_rng(0)
+    header, gains = matrix(100 * returns(rng, 1600, 60) * (rng.random((1600, 60)) < 0.1))
+    given = {"matrix_r": (header, sparse.csr_array(gains)), "matrix_ones": matrix(np.ones(60))}
+    statement = f"minimize\n {call} matrix_r)\n{INVESTED}"
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(statement, **given)
+    (model,) = psgrun.to_cvxpy(statement, given).values()
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(model.problem.solve(cp.CLARABEL), rel=1e-6)
+    assert len(re.findall(r" on \d+ rows", caplog.text)) == 1
