@@ -17,7 +17,7 @@ from psgrun.solve.conic.program import ConicProgram
 
 _FEWEST_SIFTED_ENTRIES = 10_000
 _MANY_CONES = 100
-_LONG, _LONG_BAND = 1500, 400  # rows
+_LONG = 1500  # rows
 
 Entry = tuple[str, Callable[[], Solver]]  # a solver's name in cvxpy, and how to make its adapter
 
@@ -63,7 +63,7 @@ def _simplex(form: ConicProgram, sides: Any) -> Callable[[], Solver]:
     if not form.is_scaled:
         return partial(Simplex, presolve=True)
     rows, columns = form.matrix.shape
-    if sides is not None and rows > _LONG_BAND and _is_sparse(form) and not form.excess.any():
+    if sides is not None and _is_long_and_sparse(form) and not form.excess.any():
         return partial(Simplex, presolve=False, from_inside=True)  # the band of a limit
     # The dual has no row for an excess column, but it has one for every other column.
     is_band = form.excess.sum() > max(10, 0.6 * rows * (sides is None))
@@ -78,11 +78,8 @@ def _is_sparse(form: ConicProgram) -> bool:
 
 
 def _is_long_and_sparse(form: ConicProgram) -> bool:
-    return (
-        _is_sparse(form)
-        and len(form.row_lower) > _LONG
-        and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES
-    )
+    is_long = len(form.row_lower) > _LONG and form.matrix.nnz > _FEWEST_SIFTED_ENTRIES
+    return is_long and _is_sparse(form)
 
 
 def _for_integers(form: ConicProgram) -> list[Entry]:
