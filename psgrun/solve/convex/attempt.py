@@ -46,10 +46,9 @@ def attempt(task: Task, formulation: Formulation, may_rescale: bool, settle_ties
     outcome, (x, scale) = certify(relaxation, run), _scale_shown(relaxation, run)
     is_odd = formulation.scale.is_stated and _has_odd_units(task, run)
     if settle_ties and outcome.status is Status.OPTIMAL and not task.integer.any():
-        # Among many optima a solver may pick a far one, which says nothing of the scale.
-        if scale is None or np.abs(run.answer.w).max() > 1 or not may_rescale:
-            run, outcome = with_least_norm(relaxation, run, outcome)
-            x, scale = _scale_shown(relaxation, run) if outcome.tied else (x, scale)
+        # Among many optima a solver may pick any, and only the least says what the scale should be.
+        run, outcome = with_least_norm(relaxation, run, outcome)
+        x, scale = _scale_shown(relaxation, run) if outcome.tied else (x, scale)
     elif outcome.status is Status.UNBOUNDED:
         outcome = replace(outcome, ray=_steepest_ray(relaxation, run))
     return Attempt(

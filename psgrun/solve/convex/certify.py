@@ -8,11 +8,12 @@ import numpy as np
 from psgrun.common.arrays import Floats
 from psgrun.evaluation import recheck
 from psgrun.functions import variables_of
+from psgrun.functions.evaluator import Evaluator
 from psgrun.functions.scenarios import Scenarios
 from psgrun.result import Status
 from psgrun.solve import tolerances as tol
 from psgrun.solve.conic import certificates
-from psgrun.solve.conic.answer import Stop
+from psgrun.solve.conic.answer import Answer, Stop
 from psgrun.solve.conic.program import ConicProgram
 from psgrun.solve.convex.refutation import conflict_of
 from psgrun.solve.convex.row_generation import Run
@@ -48,8 +49,8 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
         excess = answer.bound - run.doubt - _oversight(relaxation, run).gain
         if excess > tol.INTERIOR * tol.ELASTIC_COST * relaxation.weight:  # the limits gave way
             return outcome(Status.INFEASIBLE, conflict=conflict_of(relaxation, run))
-    points = (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS)
-    at = next((at for at in points if is_feasible(task, at)), None)
+    noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
+    at, is_met = _point_of(relaxation, answer, noise)
     if at is None:
         return outcome(Status.FAILED)
     found, value = partial(outcome, Status.FEASIBLE, at), recheck.total(task.objective, at)
@@ -60,14 +61,25 @@ def certify(relaxation: Relaxation, run: Run, checks_duals: bool = True) -> Outc
     )
     if overlooked.gain and not meets(task, at, value - overlooked.gain * relaxation.unit):
         return found(notes=notes or (INEXACT_NOTE,), unseen_slope=overlooked.slope)
-    noise = relaxation.noise((answer.is_vertex or answer.is_polished) and not task.integer.any())
     bound = relaxation.objective(answer.bound - overlooked.gain - run.doubt)
-    is_met = run.ray is not None or meets(task, at, relaxation.objective(answer.bound), noise)
-    if run.stop is not Stop.SOLVED or not is_met:
+    if run.stop is not Stop.SOLVED or not (is_met or run.ray is not None):
         is_bound = -np.inf < bound < value and (task.integer.any() or not relaxation.sums)
         return found(bound=bound if is_bound else None, notes=notes or (INEXACT_NOTE,))
     duals = {} if task.integer.any() else relaxation.duals(answer.row_duals)
     return outcome(Status.OPTIMAL, at, bound, duals)
+
+
+def _point_of(
+    relaxation: Relaxation, answer: Answer, noise: float
+) -> tuple[Evaluator | None, bool]:
+    """The first reading of the answer that is feasible and meets its bound, or else is feasible."""
+    task, feasible = relaxation.task, None
+    for at in (task.at(relaxation.point(answer.w, snap)) for snap in _SNAPS):
+        if is_feasible(task, at):
+            if meets(task, at, relaxation.objective(answer.bound), noise):
+                return at, True
+            feasible = feasible or at
+    return feasible, False
 
 
 def proved_bound(relaxation: Relaxation, run: Run) -> tuple[float, float]:

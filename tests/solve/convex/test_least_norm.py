@@ -141,3 +141,16 @@ def test_a_wide_tie_at_no_risk(term):
     cp.Problem(cp.Minimize(100 * cp.sum_squares(x)), conditions).solve(cp.CLARABEL)
     assert result.status == "optimal" and is_tied(result)
     assert result.coordinates == pytest.approx(x.value, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_riskless_asset_shares_with_the_mixtures_that_have_no_risk(seed):
+    gains = np.tile(returns(np.random.default_rng(seed), 21, 40), (2, 1))
+    gains[:, 0] = 0.001
+    limits = "Constraint: == 1\n linear(matrix_ones)\nConstraint: <= 1.5\n polynom_abs(matrix_ones)"
+    given = {"matrix_r": matrix(gains), "matrix_ones": matrix(np.ones(40))}
+    result, x = solve(f"minimize\n meanabs_dev(matrix_r)\n{limits}", **given), cp.Variable(40)
+    conditions = [100 * (gains - gains.mean(axis=0)) @ x == 0, cp.sum(x) == 1, cp.norm1(x) <= 1.5]
+    cp.Problem(cp.Minimize(100 * cp.sum_squares(x)), conditions).solve(cp.CLARABEL)
+    assert result.status == "optimal" and is_tied(result)
+    assert result.coordinates == pytest.approx(x.value, abs=1e-6)
