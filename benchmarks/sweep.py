@@ -5,6 +5,7 @@ The peer is `to_cvxpy` on the quicker of Clarabel and HiGHS. All times are CPU t
 """
 
 import argparse
+import gc
 import math
 import multiprocessing
 import re
@@ -122,7 +123,7 @@ def capped(job: Callable[[], tuple[str, float]], seconds: float) -> Timing:
         started, answer = time.process_time(), job()
         spent = time.process_time() - started
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if _NOTICED / 2 < spent < 0.1:  # the first run also fills caches
+        if _NOTICED / 2 < spent < 0.5:  # the first run also fills caches
             started, _ = time.process_time(), job()
             spent = min(spent, time.process_time() - started)
         sender.send(Timing(spent, *answer))
@@ -219,6 +220,7 @@ def main() -> None:
     # This loads what every case needs. It must not solve: a solver's threads would hang a fork.
     for model in psgrun.to_cvxpy("minimize\n st_dev(matrix_r)", objects("wide", 0, "")).values():
         model.problem.get_problem_data(cp.CLARABEL)
+    gc.freeze()  # or a child's first collection would copy all the pages that it shares
     print("| case | psgrun, s | cvxpy, s | |\n|---|---|---|---|")
     for case in cases(options):
         seen.append(case)

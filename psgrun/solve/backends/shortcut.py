@@ -35,6 +35,7 @@ def is_dense(form: ConicProgram, parked: int) -> bool:
     rows, columns = form.matrix.shape
     entries, kept = form.matrix.nnz + form.hessian.nnz, columns - parked
     is_full = (rows + kept) * kept <= max(_FEWEST_SPARSE_CELLS, 20 * entries)
+    is_full &= rows * columns <= max(_FEWEST_SPARSE_CELLS, 5 * entries)  # parked ones may return
     curved = np.count_nonzero(form.hessian.diagonal())
     return bool(is_full and columns <= 2 * curved and kept <= _MOST_DENSE_COLUMNS)
 

@@ -88,6 +88,7 @@ class Descent:
             self.weights[1:][rows] = sizes[0] / size
         self._first_weights = self.weights[1:].copy()
         self._penalties = tol.OFF_SCALE * self.weights[1:]  # for a row that gives way
+        self._dearest = tol.OFF_SCALE * self._penalties
         # Until a program gives duals, the rows that are missed tell which way to go.
         self.duals = np.sign(self.misses) * self.weights[1:]
 
@@ -95,6 +96,11 @@ class Descent:
     def gives_way(self) -> bool:
         """Whether the last step would rather pay for missing a row than meet it."""
         return bool(np.any(np.abs(self.duals) >= self._penalties))
+
+    def insist(self) -> None:
+        """Where the steps have settled for missing a row, raise its price, up to a limit."""
+        if self.gives_way and self.promised < tol.NOTICEABLE * abs(self.objective):
+            self._penalties = np.minimum(tol.LARGE * self._penalties, self._dearest)
 
     def measure(self) -> None:
         """The sums' values, and by how much the rows miss their bounds."""

@@ -135,8 +135,8 @@ class PieceLoss:
 
     def weighted(self, spectrum: kernels.Spectrum) -> Any:
         scaling, pieces, p = self.model.scaling, self.pieces, self.probability
-        # With a free variable for nearly every row, all rows tie, and no order is near the best.
-        is_ordered = scaling.roughness == 0 and scaling.freedom < 0.9 * len(p)
+        # With a free variable for every row, all rows tie, and no order is near the best.
+        is_ordered = scaling.roughness == 0 and scaling.freedom < len(p)
         if is_ordered and isinstance(pieces, Largest) and pieces.is_affine and p.min() == p.max():
             levels = TailSums(pieces.parts[0], spectrum, len(p))
             return self.model.screened(RankBand(scaling, levels))

@@ -167,3 +167,16 @@ def test_normal_measures_reach_the_optimum_that_the_whole_program_has(call, boun
     result, (whole,) = solve(statement, **given), psgrun.run(statement, given, solver="CLARABEL")
     assert (result.status, result.solver, whole.status) == ("optimal", "DAQP", "optimal")
     assert result.coordinates == pytest.approx(whole.coordinates, abs=1e-6)
+
+
+def test_a_limit_far_below_its_usual_size_is_met_on_the_set(caplog):
+    rng = np.random.default_rng(0)
+    given = {
+        "matrix_means": matrix(rng.uniform(0, 1, 200)),
+        "matrix_variances": matrix(np.ones(200)),
+        "matrix_ones": matrix(np.ones(200)),
+    }
+    limit = "Constraint: <= 1e-7\n pm2_pen_ni(0, matrix_means, matrix_variances)\n"
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(f"minimize\n linear(matrix_means)\n{limit}{INVESTED}", **given)
+    assert result.status == "optimal" and "strategy" not in caplog.text
