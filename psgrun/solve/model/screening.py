@@ -32,6 +32,15 @@ def smallest(values: Floats, count: int) -> Indices:
     return (values < np.inf).nonzero()[0]
 
 
+def _least_distinct(values: Floats, count: int) -> Indices:
+    """Resampled scenarios repeat rows, and a maximum needs only one of each."""
+    index = smallest(values, count)
+    if 2 * len(np.unique(values[index])) > len(index):
+        return index
+    firsts = np.unique(values, return_index=True)[1]
+    return np.sort(firsts[smallest(values[firsts], count)])
+
+
 @dataclass(frozen=True)
 class Threshold:
     """A hinge's kink, in the user's units: a number, or a column with its guessed value."""
@@ -277,7 +286,8 @@ class Maximum:
         )
         self.written, self.shifts = _shift_columns(self.scaling, self.pieces)
         count = int(min(max(4 * self.scaling.roughness, 2) * self.scaling.freedom + 40, len(y)))
-        index = smallest(np.where(self.counts, -y, np.inf), count)
+        pick = _least_distinct if self.scaling.roughness < np.inf else smallest
+        index = pick(np.where(self.counts, -y, np.inf), count)
         self._add(index, piece[index])
         for other in _listed_pieces(self.scaling, self.pieces):
             if len(rest := index[piece[index] != other]):
@@ -295,7 +305,7 @@ class Maximum:
         if not wrong.any():
             return False
         count = max(len(self.scaling.columns) + 20, len(self.index) // 4)
-        index = smallest(np.where(wrong, -y, np.inf), count)
+        index = _least_distinct(np.where(wrong, -y, np.inf), count)
         self._add(index, piece[index])
         return True
 

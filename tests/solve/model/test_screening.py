@@ -194,3 +194,16 @@ def test_a_square_problem_takes_few_programs(call, caplog):
     assert result.status == "optimal"
     assert result.objective == pytest.approx(exported_optimum(statement, data), rel=1e-5)
     assert len(entries) <= 4
+
+
+def test_a_maximum_over_resampled_rows_is_that_over_the_distinct_ones(caplog):
+    rng = np.random.default_rng(3)
+    gains, ones = returns(rng, 160, 80), matrix(np.ones(80))
+    statement = "minimize\n max_risk(abs(matrix_r))\nConstraint: == 1\n linear(matrix_ones)\n"
+    once = solve(statement, matrix_r=matrix(gains), matrix_ones=ones)
+    resampled = matrix(gains[rng.permutation(8000) % 160])
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(statement, matrix_r=resampled, matrix_ones=ones)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(once.objective, rel=1e-9)
+    assert max(map(int, re.findall(r" on (\d+) rows", caplog.text))) < 700
