@@ -7,6 +7,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from psgrun.common.arrays import Floats, Indices
@@ -16,11 +17,10 @@ from psgrun.data.timeline import Timeline
 from psgrun.evaluation.pooling import Window, timeline_of
 from psgrun.functions.record import UndefinedError
 from psgrun.functions.scenarios import fold_of
-from psgrun.output.decimals import padded_reprs
 from psgrun.output.passes import Passes
 from psgrun.output.rows import Setting
 
-_CELLS_AT_ONCE = 8000  # their arrays stay in the cache
+_CELLS_AT_ONCE = 8000
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,9 @@ class HeldOutRecord:
 
 
 def _lines(gains: Floats) -> list[bytes]:
-    """Each row's cells, with a comma before each."""
-    texts = padded_reprs(gains)
-    cells = np.zeros(gains.shape, [("comma", "S1"), ("text", texts.dtype), ("end", "S1")])
-    cells["comma"], cells["text"], cells["end"][:, -1] = b",", texts, b"\n"
-    return cells.tobytes().translate(None, b"\0").splitlines(keepends=True)
+    """Each row's cells, with a comma before each. Python's own formatting is far slower."""
+    text = orjson.dumps(np.ascontiguousarray(gains), option=orjson.OPT_SERIALIZE_NUMPY)
+    return [b",%s\n" % row for row in text[2:-2].replace(b"null", b"").split(b"],[")]
 
 
 def record_of(studied: Sequence[Passes]) -> HeldOutRecord:
