@@ -88,8 +88,8 @@ def _descend(descent: Descent) -> float | None:
             is_true = not any(t.kernel.sharpened(t.z, t.design.p) for t in descent.terms)
             return tol.PROMISE * np.max(sizes * descent.steps[model.variables]) if is_true else None
         descent.insist()
-        # A norm that reaches 0 has no slope there to prove anything by.
-        if not descent.step(model) or any(term.is_spent for term in descent.terms):
+        # At 0 a norm has no slope to prove anything by, and a square has only rounding.
+        if any(term.is_spent for term in descent.terms) or not descent.step(model):
             break
     return None
 

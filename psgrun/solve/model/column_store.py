@@ -6,7 +6,7 @@ import numpy as np
 
 from psgrun.common.arrays import Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.model.composite import Smooth
+from psgrun.solve.model.composite import MEAN_SQUARE, Smooth
 
 _BLOCK_ROWS = 1024
 _BLOCK_COLUMNS = 64
@@ -31,7 +31,9 @@ class ColumnStore:
 
     @property
     def is_spent(self) -> bool:
-        """Whether it is a norm that has fallen to next to nothing."""
+        """Whether it is a norm, or a square, that has fallen to next to nothing."""
+        if self.kernel is MEAN_SQUARE:
+            return self.expansion.value < tol.ROUNDING**2 * self._largest
         return self.kernel.floor == 0 and self.expansion.value < tol.ROUGH * self._largest
 
     def gradient(self) -> Floats:

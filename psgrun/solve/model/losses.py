@@ -25,7 +25,7 @@ from psgrun.solve.model.affine import (
 )
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.cutting_planes import CuttingPlanes
-from psgrun.solve.model.pieces import Largest, Pieces
+from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
 from psgrun.solve.model.rank_band import RankBand
 from psgrun.solve.model.screening import Hinges, Maximum, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
@@ -110,7 +110,10 @@ class PieceLoss:
         return self.pieces.top(self.pieces.base(x))[0]
 
     def mean(self) -> Any:
-        return self.model.screened(Hinges(self.model.scaling, self.pieces, self.probability, None))
+        parts = scaling, pieces, _ = self.model.scaling, self.pieces, self.probability
+        if isinstance(pieces, Drawdowns) and pieces.has_few_peaks(scaling.guess):
+            return self.model.screened(CuttingPlanes(*parts, lambda _, p: (p, 0.0)))
+        return self.model.screened(Hinges(*parts, None))
 
     def threshold(self, level: float) -> Any:
         scaling, p = self.model.scaling, self.probability

@@ -15,6 +15,8 @@ from psgrun.functions.rows import dense
 from psgrun.solve.model.affine import Affine, AffineRows, Listed, Moved, shared_values, stacked
 from psgrun.solve.model.two_stage import StageCosts
 
+_ROWS_PER_PEAK = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Largest:
@@ -104,6 +106,11 @@ class Drawdowns:
     def top(self, base: Floats) -> tuple[Floats, Indices]:
         peak = self._peaks(base)[self.kept]
         return base[self.kept] - base[peak], peak
+
+    def has_few_peaks(self, x: Floats) -> bool:
+        """As on a path that keeps losing. All rows then change their piece at once."""
+        peaks = self.top(self.base(x))[1]
+        return bool(_ROWS_PER_PEAK * (np.count_nonzero(np.diff(peaks)) + len(x)) < len(peaks))
 
     def rival(self, base: Floats, piece: Indices) -> Indices:
         """The row itself, or for a row that is a peak, the peak before it."""

@@ -25,3 +25,15 @@ def test_sparse_paths_reach_the_textbook_optimum(call, caplog):
     assert result.status == "optimal"
     assert result.objective == pytest.approx(model.problem.solve(cp.CLARABEL), rel=1e-6)
     assert len(re.findall(r" on \d+ rows", caplog.text)) == 1
+
+
+def test_a_path_that_keeps_losing_needs_no_row_per_drawdown(caplog):
+    gains = 100 * returns(np.random.default_rng(1), 2000, 6) - 0.8
+    given = {"matrix_r": matrix(gains), "matrix_ones": matrix(np.ones(6))}
+    statement = f"minimize\n drawdown_dev_avg(matrix_r)\n 300 * cvar_dev(0.9, matrix_r)\n{INVESTED}"
+    with caplog.at_level(logging.DEBUG, "psgrun"):
+        result = solve(statement, **given)
+    (model,) = psgrun.to_cvxpy(statement, given).values()
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(model.problem.solve(cp.HIGHS), rel=1e-8)
+    assert int(re.findall(r" on (\d+) rows", caplog.text)[-1]) < 500
