@@ -26,8 +26,9 @@ from psgrun.solve.model.distance import add_distance
 from psgrun.solve.model.drawdown_columns import drawdown_columns
 from psgrun.solve.model.hinge_pool import HingePool
 from psgrun.solve.model.losses import PieceLoss, SourceLoss, thin
+from psgrun.solve.model.maximum import Maximum
 from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
-from psgrun.solve.model.screening import Hinges, Maximum, Threshold
+from psgrun.solve.model.screening import Hinges, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 from psgrun.solve.model.two_stage import FeasibleStages, StageCosts
 from psgrun.solve.scaling.scale import Scale

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -20,7 +20,6 @@ from psgrun.functions import kernels
 from psgrun.functions.families.components import diagonal
 from psgrun.functions.record import Call, Term
 from psgrun.functions.scenarios import Scenarios
-from psgrun.solve.model.affine import FoldLoss, stacked
 from psgrun.solve.model.composite import (
     MEAN_SQUARE,
     ROOT_MEAN_SQUARE,
@@ -31,15 +30,18 @@ from psgrun.solve.model.composite import (
     Smooth,
     Sum,
 )
+from psgrun.solve.model.noted_losses import (
+    NotedLargest,
+    NotedLoss,
+    NotedThreshold,
+    OtherShapeError,
+    Refusing,
+)
 from psgrun.solve.scaling.scaled_rows import linear_rows
 from psgrun.solve.task import Task
 
 _MOST_ROWS = 300  # of all constraints, which are held densely
 _MOST_OWN = 4  # variables that models may add
-
-
-class _OtherShapeError(Exception):
-    """A model is no sum of the terms that a `Composite` has."""
 
 
 class _NoRoomError(Exception):
@@ -48,7 +50,7 @@ class _NoRoomError(Exception):
 
 def composite_of(task: Task, with_hinges: bool) -> Composite | None:
     """None if it has other terms, or too many rows."""
-    with suppress(_OtherShapeError):
+    with suppress(OtherShapeError):
         for room in range(_MOST_OWN + 1):
             with suppress(_NoRoomError):
                 return _read(task, _Reader(task, with_hinges, room))
@@ -62,7 +64,7 @@ def _read(task: Task, reader: "_Reader") -> Composite:
         first = len(reader.limits)
         count = constraint.terms[0].call.arguments[0].row_count if constraint.is_per_row else 1
         if first + count > _MOST_ROWS:
-            raise _OtherShapeError
+            raise OtherShapeError
         least, most = constraint.lower, constraint.upper
         if constraint.is_per_row:
             places, entries, least, most = linear_rows(task, constraint)
@@ -84,24 +86,7 @@ class _Affine(NamedTuple):
     constant: Any
 
 
-class _Threshold(NamedTuple):
-    """Its own cost is part of the hinge above it."""
-
-    level: float
-
-
-class _Refusing:
-    """Any other primitive ends the reading when it is called."""
-
-    def __getattr__(self, primitive: str) -> Callable[..., NoReturn]:
-        return _refuse
-
-
-def _refuse(*arguments: Any, **options: Any) -> NoReturn:
-    raise _OtherShapeError
-
-
-class _Reader(_Refusing):
+class _Reader(Refusing):
     """The `Primitives`, in the user's own units."""
 
     size = unit = 1.0
@@ -128,7 +113,7 @@ class _Reader(_Refusing):
 
     def _own(self) -> _Affine:
         if not (self.with_hinges and self._spare):
-            raise _NoRoomError if self.with_hinges else _OtherShapeError
+            raise _NoRoomError if self.with_hinges else OtherShapeError
         return _Affine(np.array([self._spare.pop()]), np.ones(1), 0.0)
 
     def _limit(self, node: Any, lower: float) -> Sum:
@@ -141,8 +126,8 @@ class _Reader(_Refusing):
         """Only an equation among thresholds, which makes them variables."""
         for variable in constraint.variables():
             meaning = self.meanings.get(variable.id)
-            if not (isinstance(constraint, Equality) and isinstance(meaning, _Threshold)):
-                raise _OtherShapeError
+            if not (isinstance(constraint, Equality) and isinstance(meaning, NotedThreshold)):
+                raise OtherShapeError
             self.meanings[variable.id] = own = self._own()
             self.thresholds[self._call, meaning.level] = own.places[0]
         self._limit(constraint.expr, 0.0)
@@ -155,7 +140,7 @@ class _Reader(_Refusing):
     def affine(self, columns: Sequence[str], slopes: Any, constant: Any) -> Any:
         meaning = _Affine(self.task.variables.positions(columns), slopes, constant)
         if not all(slopes.shape[:-1]):
-            raise _OtherShapeError
+            raise OtherShapeError
         return self.variable(meaning, slopes.shape[:-1])
 
     def distance(self, columns: Sequence[str], weights: Floats, centres: Floats) -> Any:
@@ -171,17 +156,17 @@ class _Reader(_Refusing):
         )
         return self.variable(Smooth(1.0, itself, kernels.Kernel(lambda x, _: expand(x))))
 
-    def loss(self, scenarios: Scenarios) -> "_Loss":
+    def loss(self, scenarios: Scenarios) -> NotedLoss:
         fold = scenarios.source
         if not isinstance(fold, Fold) or not fold.columns:
-            raise _OtherShapeError
-        return _Loss(self, fold, -1.0 if scenarios.gain else 1.0)
+            raise OtherShapeError
+        return NotedLoss(self, fold, -1.0 if scenarios.gain else 1.0)
 
     def largest(self, losses: Sequence[Any]) -> Any:
         parts = tuple(part for loss in losses for part in loss.parts)
-        return _Largest(self, parts) if len(losses) > 1 else losses[0]
+        return NotedLargest(self, parts) if len(losses) > 1 else losses[0]
 
-    def scores(self, scenarios: Scenarios) -> tuple["_Loss", Floats]:
+    def scores(self, scenarios: Scenarios) -> tuple[NotedLoss, Floats]:
         loss = replace(self.loss(scenarios), benchmarked=False)
         return loss, loss.fold.benchmark()
 
@@ -189,7 +174,7 @@ class _Reader(_Refusing):
         """Add `weight` times a node of a model's expression."""
         parts = node.args
         if node.size != 1:
-            raise _OtherShapeError
+            raise OtherShapeError
         if isinstance(node, cp.Variable):
             self._add_primitive(total, weight, self.meanings.get(node.id))
         elif isinstance(node, cp.Constant):
@@ -212,7 +197,7 @@ class _Reader(_Refusing):
             for part in parts[0].args:
                 self._add_primitive(self._limit(part, -np.inf), -1.0, ceiling)
         else:
-            raise _OtherShapeError
+            raise OtherShapeError
 
     def _add_primitive(self, total: Sum, weight: float, meaning: Any) -> None:
         if isinstance(meaning, _Affine) and meaning.slopes.ndim == 1:
@@ -224,13 +209,13 @@ class _Reader(_Refusing):
             total.hinges.append(meaning._replace(weight=weight))
         elif isinstance(meaning, Distances):
             total.distances.append(meaning._replace(weights=weight * meaning.weights))
-        elif not isinstance(meaning, _Threshold):
-            raise _OtherShapeError
+        elif not isinstance(meaning, NotedThreshold):
+            raise OtherShapeError
 
     def _design(self, node: Any) -> Design:
         """Losses whose mean square is the vector's squared length."""
         if not (isinstance(node, cp.Variable) and node.ndim == 1 and node.id in self.meanings):
-            raise _OtherShapeError
+            raise OtherShapeError
         meaning = self.meanings[node.id]
         return meaning if isinstance(meaning, Design) else self._rows(*meaning)
 
@@ -242,112 +227,5 @@ class _Reader(_Refusing):
 
 def _number(node: Any) -> float:
     if not (isinstance(node, cp.Constant) and node.size == 1):
-        raise _OtherShapeError
+        raise OtherShapeError
     return float(node.value.item())
-
-
-class _Hinged(_Refusing):
-    """The primitives with kinks, of the largest of some losses."""
-
-    reader: _Reader
-    parts: Any
-
-    @property
-    def probability(self) -> Floats:
-        return self.parts[0].fold.probability()
-
-    def threshold(self, level: float) -> Any:
-        if not self.reader.with_hinges:
-            raise _OtherShapeError
-        return self.reader.variable(_Threshold(level))
-
-    def hinge(self, threshold: Any = 0.0) -> Any:
-        if not isinstance(threshold, cp.Variable):
-            return self._hinge(self.probability, shift=-threshold)
-        if isinstance(kink := self.reader.meanings[threshold.id], _Threshold):
-            return self._hinge(self.probability, 1 - kink.level)
-        return self._hinge(self.probability, threshold=kink.places[0])
-
-    def maximum(self, possible_only: bool = False) -> Any:
-        """The CVaR whose tail is one of the rows that count."""
-        counts = self.probability > (0 if possible_only else -1)
-        count = int(counts.sum())
-        return count * self._hinge(counts / count, 1 / count)
-
-    def _hinge(self, *form: Any, **moves: Any) -> Any:
-        if not self.reader.with_hinges:
-            raise _OtherShapeError
-        designs = tuple(replace(part.design(), **moves) for part in self.parts)
-        return self.reader.variable(Hinge(1.0, designs, *form))
-
-
-@dataclass(frozen=True, eq=False)
-class _Largest(_Hinged):
-    reader: _Reader
-    parts: tuple["_Loss", ...]
-
-    def mean(self) -> Any:
-        return self._hinge(self.probability, 0.0, False)
-
-
-@dataclass(frozen=True, eq=False)
-class _Loss(_Hinged):
-    """The `MatrixLoss`."""
-
-    reader: _Reader
-    fold: Fold
-    sign: float
-    is_centred: bool = False
-    benchmarked: bool = True
-
-    def centred(self, like: "_Loss") -> "_Loss":
-        if like is not self and not np.array_equal(like.probability, self.probability):
-            raise _OtherShapeError
-        return replace(self, is_centred=True)
-
-    def negated(self) -> "_Loss":
-        return replace(self, sign=-self.sign)
-
-    def mean(self) -> Any:
-        if self.is_centred:
-            return self.reader.affine((), np.zeros(0), 0.0)
-        return self.reader.affine(self.fold.columns, *self._source().mean().times(self.sign))
-
-    def factor(self) -> Any:
-        source = self._source()
-        if not source.factored:
-            return self.reader.variable(self.design(), (2,))
-        rows = source.spread() if self.is_centred else stacked(source.spread(), source.mean())
-        return self.reader.affine(self.fold.columns, *rows)
-
-    def smooth(self, kernel: kernels.Kernel, unit: float) -> Any:
-        if kernel.has_corners:
-            raise _OtherShapeError
-        return self.reader.variable(Smooth(1.0, self.design(unit), kernel))
-
-    def squared_hinge(self, threshold: float) -> Any:
-        design = self.design(shift=-threshold)
-        return self.reader.variable(Smooth(1.0, design, kernels.SQUARED_HINGE))
-
-    def weighted(self, spectrum: kernels.Spectrum) -> Any:
-        if (p := self.probability).min() < p.max():
-            raise _OtherShapeError
-        by_rank = spectrum.weights(np.arange(1.0, len(p) + 1), p)
-        tail = (by_rank.mean() - by_rank.min()) / (np.ptp(by_rank) or 1)
-        return self._hinge(p, tail, False, spectrum)
-
-    def absolute(self) -> "_Largest":
-        return self.reader.largest([self, self.negated()])
-
-    @property
-    def parts(self) -> tuple["_Loss", ...]:
-        return (self,)
-
-    def _source(self) -> FoldLoss:
-        is_factored = self.fold.matrix in self.reader.task.variables.factored
-        return FoldLoss(self.fold, None, len(self.fold.columns), is_factored, self.benchmarked)
-
-    def design(self, unit: float = 1.0, shift: float = 0.0) -> Design:
-        places = self.reader.task.variables.positions(self.fold.columns)
-        form = self.sign / unit, shift, self.is_centred, self.benchmarked
-        return Design(self.fold, places, self.reader.count, self.probability, *form)

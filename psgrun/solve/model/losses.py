@@ -25,9 +25,10 @@ from psgrun.solve.model.affine import (
 )
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.cutting_planes import CuttingPlanes
+from psgrun.solve.model.maximum import Maximum
 from psgrun.solve.model.pieces import Drawdowns, Largest, Pieces
 from psgrun.solve.model.rank_band import RankBand
-from psgrun.solve.model.screening import Hinges, Maximum, Threshold
+from psgrun.solve.model.screening import Hinges, Threshold
 from psgrun.solve.model.smooth_sums import SmoothSum
 from psgrun.solve.model.tail_sums import TailSums
 

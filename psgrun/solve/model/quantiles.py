@@ -13,9 +13,9 @@ from psgrun.solve.conic.program import Linear, summed
 from psgrun.solve.model.big_m import Fixing
 from psgrun.solve.model.binary_tails import BinaryTail, given_up
 from psgrun.solve.model.losses import PieceLoss, SourceLoss
+from psgrun.solve.model.maximum import Maximum
 from psgrun.solve.model.pair_sums import Pairing
 from psgrun.solve.model.ranges import OpenRangeError
-from psgrun.solve.model.screening import Maximum
 from psgrun.solve.model.smooth_quantiles import SmoothQuantile
 
 _SAMPLED_PAIRS = 600

@@ -1,6 +1,6 @@
-"""Sums of hinges and maxima over many scenarios, of which the program holds the few that matter.
+"""Sums of hinges over many scenarios, of which the program holds the few that matter.
 
-Both are relaxations that grow until the solution breaks none of the rows left out, and so exact.
+That is a relaxation, which grows until the solution breaks none of the rows left out, and so exact.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.solve import tolerances as tol
-from psgrun.solve.conic.program import Block, Linear, fixed, single, summed
+from psgrun.solve.conic.program import Block, Linear, fixed, summed
 from psgrun.solve.model.call_scaling import CallScaling
 from psgrun.solve.model.pieces import Largest, Pieces, apart_from_shifts
 
@@ -32,15 +32,6 @@ def smallest(values: Floats, count: int) -> Indices:
     return (values < np.inf).nonzero()[0]
 
 
-def _least_distinct(values: Floats, count: int) -> Indices:
-    """Resampled scenarios repeat rows, and a maximum needs only one of each."""
-    index = smallest(values, count)
-    if 2 * len(np.unique(values[index])) > len(index):
-        return index
-    firsts = np.unique(values, return_index=True)[1]
-    return np.sort(firsts[smallest(values[firsts], count)])
-
-
 @dataclass(frozen=True)
 class Threshold:
     """A hinge's kink, in the user's units: a number, or a column with its guessed value."""
@@ -53,7 +44,7 @@ class Threshold:
         return self.guess if self.column is None else float(w[self.column]) * size
 
 
-def _shift_columns(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[int]]:
+def shift_columns(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[int]]:
     """The pieces whose rows to write, and for each a column with what they leave out, if any."""
     (plain, shifts), columns = apart_from_shifts(pieces), []
     for value in map(scaling.scaled, shifts):
@@ -64,13 +55,13 @@ def _shift_columns(scaling: CallScaling, pieces: Pieces) -> tuple[Pieces, list[i
     return plain, columns
 
 
-def _shifted(columns: list[int], piece: Indices, less: Indices | int) -> Block:
+def shifted(columns: list[int], piece: Indices, less: Indices | int) -> Block:
     """What rows of these pieces, less other pieces, leave out."""
     entries = np.eye(len(columns) + 1)[:, :-1]  # its last row is for ZERO
     return np.array(columns), entries[piece] - entries[less]
 
 
-def _listed_pieces(scaling: CallScaling, pieces: Pieces) -> range:
+def listed_pieces(scaling: CallScaling, pieces: Pieces) -> range:
     """Those to write for every row at once: without a guess, any may be the largest."""
     if scaling.roughness < np.inf or not isinstance(pieces, Largest) or pieces.is_affine:
         return range(0)
@@ -101,7 +92,7 @@ class Hinges:
         """`misplaced` is how many rows the guess may have on the wrong side, if that is known."""
         scaling, threshold = self.scaling, self.threshold
         self.base = self.pieces.base(scaling.guess)
-        self.written, self.shifts = _shift_columns(scaling, self.pieces)
+        self.written, self.shifts = shift_columns(scaling, self.pieces)
         y, self.anchor = self.pieces.top(self.base)
         self.kink = 0.0 if threshold is None else threshold.guess
         self.above = np.ones(len(y), bool) if threshold is None else self._sides(y, threshold)
@@ -125,7 +116,7 @@ class Hinges:
         self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
         if threshold and scaling.roughness == 0 and not self.pieces.is_affine:
             self._add_near_ties(y)
-        for piece in _listed_pieces(scaling, self.pieces):
+        for piece in listed_pieces(scaling, self.pieces):
             is_new = (self.anchor != piece) & (self._rivals(np.arange(len(y))) != piece)
             index = np.flatnonzero(is_new & (self.p > 0))
             self._add(index, np.full(len(index), piece))
@@ -246,7 +237,7 @@ class Hinges:
         value, kink = self.scaling.scaled(rows), self._threshold(1.0)
         parts = [(value.columns, value.slopes), (kink.columns, -signs[:, None] * kink.slopes)]
         if self.shifts:
-            parts.append(_shifted(self.shifts, piece, np.where(own, self.anchor[index], ZERO)))
+            parts.append(shifted(self.shifts, piece, np.where(own, self.anchor[index], ZERO)))
         parts.append((excess[:, None], np.full((len(index), 1), -1.0)))
         self.scaling.program.add_rows(parts, -np.inf, signs * kink.constant - value.constant)
 
@@ -269,53 +260,3 @@ class Hinges:
             paid = Linear(np.append(columns[fresh], [self.rest, rest]), shares)
             program.add_row(paid, -np.inf, 0.0)
         return columns
-
-
-class Maximum:
-    """The largest loss over the rows that count."""
-
-    def __init__(self, scaling: CallScaling, pieces: Pieces, counts: Flags) -> None:
-        self.scaling, self.pieces, self.counts = scaling, pieces, counts
-        self.index = np.zeros(0, int)
-        self.piece = np.zeros(0, int)
-
-    def bind(self, _: float | None) -> Linear:
-        y, piece = self.pieces.top(self.pieces.base(self.scaling.guess))
-        self.column = self.scaling.program.add_column(
-            start=y[self.counts].max() / self.scaling.size
-        )
-        self.written, self.shifts = _shift_columns(self.scaling, self.pieces)
-        count = int(min(max(4 * self.scaling.roughness, 2) * self.scaling.freedom + 40, len(y)))
-        pick = _least_distinct if self.scaling.roughness < np.inf else smallest
-        index = pick(np.where(self.counts, -y, np.inf), count)
-        self._add(index, piece[index])
-        for other in _listed_pieces(self.scaling, self.pieces):
-            if len(rest := index[piece[index] != other]):
-                self._add(rest, np.full(len(rest), other))
-        return single(self.column)
-
-    def refine(self, w: Floats, rough: bool) -> bool:
-        base = self.pieces.base(self.scaling.x(w))
-        y, piece = self.pieces.top(base)
-        # The solver's own rounding may leave the column a little under rows that it holds.
-        held = max(
-            self.pieces.at(base, self.index, self.piece).max(), w[self.column] * self.scaling.size
-        )
-        wrong = self.counts & (y > held + self.scaling.rounding(w, abs(held)))
-        if not wrong.any():
-            return False
-        count = max(len(self.scaling.columns) + 20, len(self.index) // 4)
-        index = _least_distinct(np.where(wrong, -y, np.inf), count)
-        self._add(index, piece[index])
-        return True
-
-    def freeze(self, column_duals: Floats, row_duals: Floats) -> None:
-        """Its rows have no excess columns, so the face needs nothing of it."""
-
-    def _add(self, index: Indices, piece: Indices) -> None:
-        self.index, self.piece = np.append(self.index, index), np.append(self.piece, piece)
-        value = self.scaling.scaled(self.written.rows(index, piece))
-        own = np.array([self.column]), -np.ones((len(index), 1))
-        shifts = [_shifted(self.shifts, piece, ZERO)] if self.shifts else []
-        parts = [(value.columns, value.slopes), own, *shifts]
-        self.scaling.program.add_rows(parts, -np.inf, -value.constant)

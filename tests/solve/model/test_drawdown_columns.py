@@ -27,6 +27,7 @@ def test_sparse_paths_reach_the_textbook_optimum(call, caplog):
     assert len(re.findall(r" on \d+ rows", caplog.text)) == 1
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:cvxpy")
 def test_a_path_that_keeps_losing_needs_no_row_per_drawdown(caplog):
     gains = 100 * returns(np.random.default_rng(1), 2000, 6) - 0.8
     given = {"matrix_r": matrix(gains), "matrix_ones": matrix(np.ones(6))}
