@@ -17,7 +17,7 @@ from psgrun.solve.conic.program import ConicProgram
 
 _FEWEST_SIFTED_ENTRIES = 10_000
 _MANY_CONES = 100
-_LONG = 1500  # rows
+_LONG = 1000  # rows
 
 Entry = tuple[str, Callable[[], Solver]]  # a solver's name in cvxpy, and how to make its adapter
 
