@@ -37,7 +37,7 @@ from psgrun.solve.task import Task
 Screen = Hinges | Maximum | CuttingPlanes | SmoothSum
 # A row for each drawdown is cheaper than finding their peaks, up to the entries of so many dense
 # rows per variable.
-_WRITTEN = 5
+_WRITTEN = 3
 _MOST_CONES = 1100  # on dense paths; with more, Clarabel's factors fill up
 
 
@@ -218,8 +218,9 @@ class CallModel:
         paths = [loss.all_pieces().parts[0] for loss in losses]
         length = len(losses[0].all_weights())
         count = length * len(paths)
-        # Tangents of a smooth measure take the more rounds, the more variables there are.
-        rows_each = max(_WRITTEN, (is_smooth and count <= _MOST_CONES) * len(self.names) / 4)
+        rows_each: float = _WRITTEN
+        if is_smooth:  # its tangents take the more rounds, the more variables there are
+            rows_each = max(2 * _WRITTEN, (count <= _MOST_CONES) * len(self.names) / 4)
         if sum(entry_count(path, length) for path in paths) <= rows_each * len(self.names) ** 2:
             return self._written_drawdowns(paths, length)
         pieces, p = self.shared(
