@@ -11,7 +11,7 @@ from psgrun.common.arrays import Flags, Floats, Indices
 from psgrun.data.fold import Fold
 from psgrun.functions import variables_of
 from psgrun.functions.kernels import Kernel, Taylor
-from psgrun.functions.record import Call
+from psgrun.functions.record import Call, Curvature
 from psgrun.functions.scenarios import Pairs, RowMaximum, Scenarios
 from psgrun.functions.two_stage.recourse import Recourse
 from psgrun.problem import Constraint
@@ -79,7 +79,8 @@ class CallModel:
         columns = task.variables.positions(self.names)
         freedom = int(np.count_nonzero(self.shared("inside", self._inside)[columns])) or 1
         parts = scale.columns[columns], self.size, guess.x[columns], guess.roughness, freedom
-        self.scaling = CallScaling(self.program, columns, *parts)
+        is_lone = sum(call.function.curvature is not Curvature.LINEAR for call in task.calls) == 1
+        self.scaling = CallScaling(self.program, columns, *parts, is_lone)
 
     def _inside(self) -> Flags:
         """The variables that the guess leaves off their bounds and kinks."""

@@ -34,6 +34,7 @@ class CallScaling:
     guess: Floats  # of the call's variables, in the user's units
     roughness: float
     freedom: int  # how many of them the guess leaves between their bounds
+    is_lone: bool  # the task's other calls are all linear
 
     def in_units_of(self, size: float) -> "CallScaling":
         return replace(self, size=size)

@@ -110,9 +110,10 @@ class Hinges:
             # A fit to J rows misplaces about sqrt(freedom * J * share * (1 - share)) of them.
             variance = (scaling.freedom + 1) * (len(y) * share * (1 - share) + 1)
             misplaced = scaling.roughness * math.sqrt(variance)
-        # A further round costs more than a wider band does, the more so with few variables. In a
-        # limit, though, each row of the band enlarges the solver's basis.
-        spare = 3 if cost is None else 6.5 if len(scaling.columns) <= _FEW_COLUMNS else 4.5
+        # A further round costs more than a wider band does, the more so with few variables. But in
+        # a limit each row enlarges the basis, and beside cones or squares it slows every step.
+        is_few = cost is not None and len(scaling.columns) <= _FEW_COLUMNS
+        spare = 3 + 2 * is_few + 1.5 * (cost is not None and scaling.is_lone)
         self._widen(int(min(spare * misplaced + 2 * scaling.freedom + 20, len(y))))
         if threshold and scaling.roughness == 0 and not self.pieces.is_affine:
             self._add_near_ties(y)
