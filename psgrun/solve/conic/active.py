@@ -36,7 +36,7 @@ class Active:
         w, duals, values = answer.w, answer.row_duals, form.matrix @ answer.w
         least = least_dual(answer)
         rows = _sides(values, duals, form.row_lower, form.row_upper, least)
-        columns = _sides(w, answer.column_duals, form.lower, form.upper, least)
+        columns = _sides(w, _beyond_rounding(form, answer), form.lower, form.upper, least)
         if not form.cones:
             return cls(rows, columns, _NO_CONES, _NO_FLAGS, _NO_FLAGS)
         cones = Cones(form.cones)
@@ -53,6 +53,13 @@ class Active:
         fixed = self.columns != 0
         fixed[self.corner_columns] = True
         return fixed
+
+
+def _beyond_rounding(form: ConicProgram, answer: Answer) -> Floats:
+    """The columns' duals. Each is a sum over the rows, whose error grows with its terms."""
+    matrix, duals = form.matrix, answer.column_duals
+    terms = np.abs(matrix.data * answer.row_duals.repeat(matrix.indptr[1:] - matrix.indptr[:-1]))
+    return duals * (np.abs(duals) > tol.ROUNDING * np.bincount(matrix.indices, terms, len(duals)))
 
 
 def _sides(values: Floats, duals: Floats, lower: Floats, upper: Floats, least: float) -> Any:
