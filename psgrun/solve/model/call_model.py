@@ -221,7 +221,7 @@ class CallModel:
         count = length * len(paths)
         rows_each: float = _WRITTEN
         if is_smooth:  # its tangents take the more rounds, the more variables there are
-            rows_each = max(2 * _WRITTEN, (count <= _MOST_CONES) * len(self.names) / 4)
+            rows_each = max(4 * _WRITTEN, (count <= _MOST_CONES) * len(self.names) / 4)
         if sum(entry_count(path, length) for path in paths) <= rows_each * len(self.names) ** 2:
             return self._written_drawdowns(paths, length)
         pieces, p = self.shared(
