@@ -110,7 +110,7 @@ _OTHER_DATA = [
     *(("CVaR limit", shape, level) for shape, level in (("skewed", 0.5), ("repeated", 0.999))),
 ]
 WORKLOADS = [
-    Workload("cvar-10", "minimum CVaR", 100_000, 10, {"cvxpy": 120, "skfolio": None}),
+    Workload("cvar-10", "minimum CVaR", 100_000, 10, {"cvxpy": 560, "skfolio": None}),
     Workload("cvar-50", "minimum CVaR", 20_000, 50, {"cvxpy": 40}),
     Workload("cvar-100", "minimum CVaR", 50_000, 100, {"cvxpy": 250}),
     Workload("cvar-1000", "minimum CVaR", 10_000, 1000, {"cvxpy": 10, "cvxpy on HiGHS": 10}, 1),
@@ -136,9 +136,9 @@ WORKLOADS = [
         "logistic-once", "logistic regression", 400_000, 20, {"scikit-learn": 1}, 1, shape="labels"
     ),
     Workload("one-mean", "one mean", 100_000, 10),
-    Workload("frontier", "frontier of 20", 100_000, 10, {"one-mean": 0.2}),
+    Workload("frontier", "frontier of 20", 100_000, 10, {"one-mean": 1 / 7}),
     Workload("grid", "lasso grid of 20", 500_000, 50, {"lasso": 0.2}),
-    Workload("many-small", "minimum CVaR", 250, 10, {"cvxpy": 2}, 250),
+    Workload("many-small", "minimum CVaR", 250, 10, {"cvxpy": 4}, 250),
     Workload("one-small", "minimum CVaR", 250, 10, {"cvxpy": 1}, 1),
     Workload("small-study", "minimum CVaR", 250, 10, {"cvxpy": None}),
     Workload("folds-large", "least squares", 1_000_000, 50, {"scikit-learn": 10}, 10),
